@@ -1,0 +1,44 @@
+PG_CONFIG ?= pg_config
+
+# These goals set up what they need, so they must work before PostgreSQL is installed.
+# Each is the script tools/GOAL.sh.
+TOOLS = bench deb demo dist harden lint psql test
+
+ifneq ($(filter $(TOOLS),$(MAKECMDGOALS)),)
+
+.PHONY: $(TOOLS)
+$(TOOLS):
+	@PG_CONFIG='$(PG_CONFIG)' tools/$@.sh $(ARGS)
+
+else
+
+EXTENSION = sessionwin
+EXTVERSION = $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+MODULE_big = sessionwin
+
+# From the bottom up: each part uses only those before it.
+PARTS = core type aggregate window advice executor planner stream
+
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(PARTS:%=src/%/*.c)))
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+PG_CPPFLAGS = -Isrc
+SHLIB_LINK = -lm $(if $(filter linux,$(PORTNAME)),-Wl$(comma)-Bsymbolic)
+comma = ,
+
+REGRESS = setup $(filter-out setup,$(sort $(basename $(notdir $(wildcard sql/*.sql)))))
+REGRESS_OPTS = --encoding=UTF8
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=sessionwin
+
+# Nothing here gains from JIT inlining, and bitcode would make clang a prerequisite.
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+
+$(OBJS): $(wildcard src/*.h src/*/*.h)
+
+$(DATA_built): src/template.awk $(foreach p,$(PARTS),$(sort $(wildcard src/$p/*.sql)))
+	awk -f $^ >$@
+
+endif

@@ -1,0 +1,75 @@
+/*
+ * keytable.h
+ *	  The table of keys: numbers distinct keys 0, 1, 2 ... as they are first seen.
+ *
+ * A key is a string of 64-bit words, padded with zeros, so that hashing and
+ * comparing a short one takes a few instructions whatever its SQL type.
+ */
+#ifndef SESSIONWIN_KEYTABLE_H
+#define SESSIONWIN_KEYTABLE_H
+
+#include "fmgr.h"
+
+typedef struct Key
+{
+	const uint64 *words;
+	uint32 length; /* in words */
+	uint32 hash;
+} Key;
+
+/* Decides on two keys that have the same hash but differ in their words. */
+typedef bool (*KeysMatch)(Key a, Key b, void *arg);
+
+typedef struct KeyTable KeyTable;
+
+/* A table of texts, which it copies.  NULL is a key like any other. */
+typedef struct TextKeys TextKeys;
+
+#define WORDS_FOR_BYTES(bytes) (((bytes) + sizeof(uint64) - 1) / sizeof(uint64))
+
+extern KeyTable *keytable_create(MemoryContext context, KeysMatch match, void *arg);
+extern uint32 keytable_number(KeyTable *table, Key key);
+extern uint32 keytable_count(const KeyTable *table);
+extern void keytable_reset(KeyTable *table);
+
+extern TextKeys *textkeys_create(MemoryContext context);
+extern uint32 textkeys_number(TextKeys *keys, const char *bytes, int length);
+extern uint32 textkeys_number_datum(TextKeys *keys, NullableDatum key);
+extern uint32 textkeys_count(const TextKeys *keys);
+extern const text *textkeys_text(const TextKeys *keys, uint32 number);
+
+static inline uint64
+key_hash_step(uint64 state, uint64 word)
+{
+	state = (state ^ word) * UINT64CONST(0x9e3779b97f4a7c15);
+	return state ^ (state >> 32);
+}
+
+static inline uint32
+key_hash_finish(uint64 state)
+{
+	return (state * UINT64CONST(0xd6e8feb86659fd93)) >> 32;
+}
+
+static inline uint32
+key_hash(const uint64 *words, uint32 length)
+{
+	uint64 state = 0;
+
+	for (uint32 i = 0; i < length; i++)
+		state = key_hash_step(state, words[i]);
+	return key_hash_finish(state);
+}
+
+static inline bool
+keys_identical(Key a, Key b)
+{
+	if (a.length != b.length)
+		return false;
+	for (uint32 i = 0; i < a.length; i++)
+		if (a.words[i] != b.words[i])
+			return false;
+	return true;
+}
+
+#endif /* SESSIONWIN_KEYTABLE_H */

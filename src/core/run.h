@@ -1,0 +1,100 @@
+/*
+ * run.h
+ *	  The merge rule.
+ *
+ * Each event claims the span [time, time + gap).  A run is one or more events
+ * whose claims overlap, so it too covers one unbroken span.  Runs of one key that
+ * overlap merge; a run that nothing else overlaps is a session.  Merging is
+ * associative and commutative, which is why no answer depends on row order or on
+ * how the rows were divided among workers.
+ *
+ * A max_length takes that freedom away: sessions must then be built from single
+ * events in time order, with run_advance().
+ */
+#ifndef SESSIONWIN_RUN_H
+#define SESSIONWIN_RUN_H
+
+#include "core/ticks.h"
+
+/* This is also the stored form of a session; see type/set.h. */
+typedef struct Run
+{
+	int64 start;  /* the first event */
+	int64 last;	  /* the last event */
+	int64 end;	  /* the greatest time + gap, exclusive */
+	int64 events; /* how many it holds */
+} Run;
+
+/* A run without events.  It overlaps nothing. */
+#define EMPTY_RUN ((Run){PG_INT64_MAX, PG_INT64_MIN, PG_INT64_MIN, 0})
+
+extern void report_too_many_events(void) __attribute__((noreturn, cold));
+
+static inline Run
+run_from_claim(int64 time, int64 end)
+{
+	return (Run){time, time, end, 1};
+}
+
+/* The run of one event, from SQL values.  The time must not be NULL. */
+static inline Run
+run_from_event(TimeKind kind, Datum time, Datum gap, bool gap_isnull)
+{
+	int64 ticks = ticks_from_time(kind, time);
+
+	return run_from_claim(
+		ticks, claim_end(kind, ticks, ticks_from_gap(kind, gap, gap_isnull)));
+}
+
+/* Runs that only touch stay apart: an event at a session's end starts the next. */
+static inline bool
+runs_overlap(const Run *a, const Run *b)
+{
+	return b->start < a->end && a->start < b->end;
+}
+
+/* If the two overlap, merge "other" into "run" and return true. */
+static inline bool
+run_absorb(Run *run, const Run *other)
+{
+	if (!runs_overlap(run, other))
+		return false;
+	run->start = Min(run->start, other->start);
+	run->last = Max(run->last, other->last);
+	run->end = Max(run->end, other->end);
+	if (unlikely(pg_add_s64_overflow(run->events, other->events, &run->events)))
+		report_too_many_events();
+	return true;
+}
+
+/* End the run no later than max_length after its start. */
+static inline void
+run_clip(Run *run, int64 max_length)
+{
+	if (max_length != NO_MAX_LENGTH &&
+		(uint64) run->end - (uint64) run->start > (uint64) max_length)
+		run->end = run->start + max_length;
+}
+
+/* Begin a session with its first run. */
+static inline void
+run_begin(Run *session, const Run *first, int64 max_length)
+{
+	*session = *first;
+	run_clip(session, max_length);
+}
+
+/*
+ * Offer a session the key's next run in order of start.  False means that the
+ * session is complete, and that "next" begins the following one.
+ */
+static inline bool
+run_advance(Run *session, const Run *next, int64 max_length)
+{
+	if (!run_absorb(session, next))
+		return false;
+	run_clip(session, max_length);
+	return true;
+}
+
+#endif /* SESSIONWIN_RUN_H */

@@ -1,0 +1,162 @@
+/*
+ * runlist.c
+ *	  The sessions of one key, built from runs that arrive in any order.
+ *
+ * Input in time order, or in reverse, only ever extends the latest run or
+ * replaces it, so a key with one session needs no array at all.  A replaced run
+ * is appended to the array.  When that is full, the runs that came out of order
+ * are sorted and merged into the settled ones, and the array grows only if it is
+ * then still half full.  Memory thus follows the sessions and not the events, and
+ * each input pays for a bounded share of a merge.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "core/runlist.h"
+#include "core/timesort.h"
+
+#define FIRST_CAPACITY 2
+
+void
+report_too_many_events(void)
+{
+	ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+			errmsg("number of events is out of range for type bigint"));
+}
+
+void
+report_too_many_sessions(void)
+{
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("too many sessions for one value"),
+			errdetail("A value is limited to 1 GB, or %d sessions.", MAX_SESSIONS),
+			errhint("Use GROUP BY session(), which returns a row for each session."));
+}
+
+/* Sort and merge the whole array. */
+static void
+settle(RunList *list)
+{
+	int pending = list->count - list->settled;
+	TimedItem *items;
+	Run *merged;
+	Run *out;
+	int settled = 0;
+	int sorted = 0;
+
+	if (pending == 0)
+		return;
+
+	items = palloc_extended(2 * sizeof(TimedItem) * pending, MCXT_ALLOC_HUGE);
+	for (int i = 0; i < pending; i++)
+	{
+		Run *run = &list->runs[list->settled + i];
+
+		items[i] = (TimedItem){run->start, run};
+	}
+	sort_by_time(items, items + pending, pending);
+
+	out = merged = MemoryContextAllocHuge(list->context, sizeof(Run) * list->capacity);
+	for (int i = 0; i < list->count; i++)
+	{
+		bool take_settled =
+			sorted == pending ||
+			(settled < list->settled && list->runs[settled].start < items[sorted].time);
+		const Run *next = take_settled ? &list->runs[settled++] : items[sorted++].item;
+
+		CHECK_FOR_INTERRUPTS();
+		if (i == 0)
+			*out = *next;
+		else if (!run_absorb(out, next))
+			*++out = *next;
+	}
+
+	pfree(items);
+	pfree(list->runs);
+	list->runs = merged;
+	list->count = list->settled = out - merged + 1;
+}
+
+static void
+make_room(RunList *list)
+{
+	if (list->runs == NULL)
+	{
+		list->runs = MemoryContextAlloc(list->context, sizeof(Run) * FIRST_CAPACITY);
+		list->capacity = FIRST_CAPACITY;
+		return;
+	}
+
+	settle(list);
+	if (list->count > MAX_SESSIONS)
+		report_too_many_sessions();
+	if (list->count >= list->capacity / 2)
+	{
+		list->runs = repalloc_huge(list->runs, 2 * sizeof(Run) * list->capacity);
+		list->capacity *= 2;
+	}
+}
+
+/* Move the latest run, which must not be empty, to the array. */
+void
+runlist_push_latest(RunList *list)
+{
+	if (list->count == list->capacity)
+		make_room(list);
+
+	if (list->settled == list->count &&
+		(list->count == 0 || list->runs[list->count - 1].end <= list->latest.start))
+		list->settled++;
+	list->runs[list->count++] = list->latest;
+	list->latest = EMPTY_RUN;
+}
+
+void
+runlist_add_all(RunList *list, const Run *runs, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		runlist_add(list, &runs[i]);
+	}
+}
+
+/*
+ * Point to the sessions, in time order, and return their number.  They are valid
+ * until the next input, of which there may be more.
+ */
+int
+runlist_sessions(RunList *list, const Run **sessions)
+{
+	if (list->count == 0)
+	{
+		*sessions = &list->latest;
+		return list->latest.events != 0;
+	}
+
+	if (list->latest.events != 0)
+		runlist_push_latest(list);
+	settle(list);
+	if (list->count > MAX_SESSIONS)
+		report_too_many_sessions();
+	*sessions = list->runs;
+	return list->count;
+}
+
+void
+runlist_add_list(RunList *list, RunList *other)
+{
+	const Run *sessions;
+	int count = runlist_sessions(other, &sessions);
+
+	runlist_add_all(list, sessions, count);
+}
+
+/* Forget all input, but keep the array for the next key. */
+void
+runlist_clear(RunList *list)
+{
+	list->latest = EMPTY_RUN;
+	list->count = list->settled = 0;
+}

@@ -1,0 +1,121 @@
+/*
+ * ticks.c
+ *	  The SQL types behind ticks, and the errors for bad times and gaps.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/rangetypes.h"
+
+#include "core/ticks.h"
+
+TimeKind
+time_kind_of_type(Oid type)
+{
+	switch (type)
+	{
+		case TIMESTAMPTZOID:
+			return TIME_TIMESTAMPTZ;
+		case TIMESTAMPOID:
+			return TIME_TIMESTAMP;
+		case INT8OID:
+			return TIME_INT8;
+		case DATEOID:
+			return TIME_DATE;
+		default:
+			elog(ERROR, "type %u is not a session time type", type);
+	}
+	pg_unreachable();
+}
+
+/*
+ * Build the range [start, end), given that start < end.
+ *
+ * This writes the on-disk form of a range, which pg_upgrade keeps fixed, because
+ * make_range() would spend longer comparing the bounds than we do finding them.
+ */
+Datum
+range_from_ticks(TimeKind kind, int64 start, int64 end)
+{
+	const Size size = sizeof(RangeType) + 2 * sizeof(int64) + 1;
+	RangeType *range = palloc(size);
+	int64 *bounds = (int64 *) (range + 1);
+
+	Assert(start < end);
+	SET_VARSIZE(range, size);
+	range->rangetypid = kind == TIME_TIMESTAMPTZ ? TSTZRANGEOID
+						: kind == TIME_INT8		 ? INT8RANGEOID
+												 : TSRANGEOID;
+	bounds[0] = start;
+	bounds[1] = end;
+	((char *) range)[size - 1] = RANGE_LB_INC;
+	return PointerGetDatum(range);
+}
+
+void
+report_bad_time(void)
+{
+	ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("event time is infinite or out of range"),
+			errhint("Filter such rows out, or make their time NULL."));
+}
+
+void
+report_bad_span(TimeKind kind, Datum span, bool isnull, const char *name)
+{
+	PGFunction output = kind == TIME_INT8 ? int8out : interval_out;
+	char *shown;
+
+	if (isnull)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("session %s must not be null", name),
+				errhint("Use COALESCE to give such rows a default %s.", name));
+
+	shown = DatumGetCString(DirectFunctionCall1(output, span));
+
+	if (kind != TIME_INT8)
+	{
+		const Interval *interval = DatumGetIntervalP(span);
+
+		if (INTERVAL_NOT_FINITE(interval))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("session %s must be finite", name),
+					errhint("Use a long interval, such as '36500 days'."));
+		if (interval->month != 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("session %s must not contain months or years", name),
+					errdetail("The %s is \"%s\", and months differ in length.", name,
+							  shown),
+					errhint("Use days instead, such as '30 days'."));
+		if ((double) interval->day * USECS_PER_DAY + (double) interval->time > 0x1p62)
+			ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+					errmsg("session %s is out of range", name),
+					errdetail("The %s is \"%s\".", name, shown),
+					errhint("Use a shorter %s.", name));
+	}
+
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("session %s must be greater than zero", name),
+			errdetail("The %s is \"%s\".", name, shown),
+			errhint("The shortest %s is %s.", name,
+					kind == TIME_INT8 ? "1" : "'1 microsecond'"));
+}
+
+void
+report_bad_end(TimeKind kind)
+{
+	ereport(ERROR,
+			errcode(kind == TIME_INT8 ? ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE
+									  : ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("event time plus session gap is out of range"),
+			errhint("Use a shorter gap, or filter out times this far in the future."));
+}
+
+void
+report_varying_max_length(void)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("session max_length must not vary within a key"),
+			errhint("Use a constant, or an expression that depends only on the key."));
+}

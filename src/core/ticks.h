@@ -1,0 +1,120 @@
+/*
+ * ticks.h
+ *	  Times and gaps as 64-bit integers, and every check made on them.
+ *
+ * A tick is a microsecond for the date and time types, and 1 for bigint.  No
+ * conversion here looks at the time zone: a day is always 24 hours.
+ */
+#ifndef SESSIONWIN_TICKS_H
+#define SESSIONWIN_TICKS_H
+
+#include "common/int.h"
+#include "utils/date.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+
+/* The first three numbers are stored in sets, and must never change. */
+typedef enum TimeKind
+{
+	TIME_TIMESTAMPTZ = 1,
+	TIME_TIMESTAMP = 2,
+	TIME_INT8 = 3,
+	TIME_DATE = 4
+} TimeKind;
+
+/* The max_length of sessions that have none; every real one is positive. */
+#define NO_MAX_LENGTH 0
+
+extern TimeKind time_kind_of_type(Oid type);
+extern Datum range_from_ticks(TimeKind kind, int64 start, int64 end);
+
+/* These raise the errors for the inline checks below. */
+extern void report_bad_time(void) __attribute__((noreturn, cold));
+extern void report_bad_span(TimeKind kind, Datum span, bool isnull, const char *name)
+	__attribute__((noreturn, cold));
+extern void report_bad_end(TimeKind kind) __attribute__((noreturn, cold));
+extern void report_varying_max_length(void) __attribute__((noreturn, cold));
+
+/* The kind of a session's bounds: sessions of dates end at timestamps. */
+static inline TimeKind
+bound_kind(TimeKind kind)
+{
+	return kind == TIME_DATE ? TIME_TIMESTAMP : kind;
+}
+
+static inline bool
+ticks_are_valid(TimeKind kind, int64 ticks)
+{
+	return kind == TIME_INT8 || IS_VALID_TIMESTAMP(ticks);
+}
+
+/* Convert an event's time, which must not be NULL. */
+static inline int64
+ticks_from_time(TimeKind kind, Datum time)
+{
+	int64 ticks = DatumGetInt64(time);
+
+	if (kind == TIME_DATE &&
+		unlikely(pg_mul_s64_overflow(DatumGetDateADT(time), USECS_PER_DAY, &ticks)))
+		report_bad_time();
+	if (unlikely(!ticks_are_valid(kind, ticks)))
+		report_bad_time();
+	return ticks;
+}
+
+/* Convert a length of time that must be positive; errors call it "name". */
+static inline int64
+ticks_from_span(TimeKind kind, Datum span, bool isnull, const char *name)
+{
+	int64 ticks = DatumGetInt64(span);
+
+	if (unlikely(isnull))
+		report_bad_span(kind, span, isnull, name);
+	if (kind != TIME_INT8)
+	{
+		const Interval *interval = DatumGetIntervalP(span);
+
+		if (unlikely(interval->month != 0 ||
+					 pg_mul_s64_overflow(interval->day, USECS_PER_DAY, &ticks) ||
+					 pg_add_s64_overflow(ticks, interval->time, &ticks)))
+			report_bad_span(kind, span, isnull, name);
+	}
+	if (unlikely(ticks <= 0))
+		report_bad_span(kind, span, isnull, name);
+	return ticks;
+}
+
+static inline int64
+ticks_from_gap(TimeKind kind, Datum gap, bool isnull)
+{
+	return ticks_from_span(kind, gap, isnull, "gap");
+}
+
+static inline int64
+ticks_from_max_length(TimeKind kind, Datum max_length, bool isnull)
+{
+	return isnull ? NO_MAX_LENGTH
+				  : ticks_from_span(kind, max_length, false, "max_length");
+}
+
+/* Two events of one key must agree on max_length. */
+static inline void
+check_same_max_length(int64 a, int64 b)
+{
+	if (unlikely(a != b))
+		report_varying_max_length();
+}
+
+/* The exclusive end of the span that an event claims. */
+static inline int64
+claim_end(TimeKind kind, int64 time, int64 gap)
+{
+	int64 end;
+
+	if (unlikely(pg_add_s64_overflow(time, gap, &end) || !ticks_are_valid(kind, end)))
+		report_bad_end(kind);
+	return end;
+}
+
+#endif /* SESSIONWIN_TICKS_H */

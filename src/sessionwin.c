@@ -1,0 +1,9 @@
+/*
+ * sessionwin.c
+ *	  The library's entry point.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+
+PG_MODULE_MAGIC;
