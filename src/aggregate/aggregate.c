@@ -1,0 +1,120 @@
+/*
+ * aggregate.c
+ *	  The aggregates session_window(ts, gap) and session_merge(set).
+ *
+ * Both keep a RunList.  It is serialized in the binary form of a set.
+ */
+#include "postgres.h"
+
+#include "libpq/pqformat.h"
+
+#include "aggregate/aggregate.h"
+#include "type/set.h"
+
+static RunList *
+create_state(FunctionCallInfo fcinfo, TimeKind kind)
+{
+	MemoryContext context = aggregate_context(fcinfo);
+	RunList *state = MemoryContextAlloc(context, sizeof(RunList));
+
+	runlist_init(state, kind, context);
+	return state;
+}
+
+PG_FUNCTION_INFO_V1(session_window_transition);
+Datum
+session_window_transition(PG_FUNCTION_ARGS)
+{
+	RunList *state = PG_GETARG_STATE(0);
+	Run event;
+
+	if (PG_ARGISNULL(1))
+		return return_state(fcinfo, state);
+	if (unlikely(state == NULL))
+		state = create_state(fcinfo,
+							 time_kind_of_type(get_fn_expr_argtype(fcinfo->flinfo, 1)));
+
+	event = run_from_event(state->kind, PG_GETARG_DATUM(1), PG_GETARG_DATUM(2),
+						   PG_ARGISNULL(2));
+	runlist_add(state, &event);
+	PG_RETURN_POINTER(state);
+}
+
+PG_FUNCTION_INFO_V1(session_merge_transition);
+Datum
+session_merge_transition(PG_FUNCTION_ARGS)
+{
+	RunList *state = PG_GETARG_STATE(0);
+
+	if (!PG_ARGISNULL(1))
+	{
+		SessionSet *set = PG_GETARG_SET(1);
+
+		if (state == NULL)
+			state = create_state(fcinfo, set->kind);
+		runlist_add_all(state, set->sessions, set_count(set));
+	}
+	return return_state(fcinfo, state);
+}
+
+PG_FUNCTION_INFO_V1(session_window_combine);
+Datum
+session_window_combine(PG_FUNCTION_ARGS)
+{
+	RunList *state = PG_GETARG_STATE(0);
+	RunList *other = PG_GETARG_STATE(1);
+
+	if (other != NULL)
+	{
+		if (state == NULL)
+			state = create_state(fcinfo, other->kind);
+		runlist_add_list(state, other);
+	}
+	return return_state(fcinfo, state);
+}
+
+PG_FUNCTION_INFO_V1(session_window_serialize);
+Datum
+session_window_serialize(PG_FUNCTION_ARGS)
+{
+	RunList *state = PG_GETARG_STATE(0);
+	const Run *sessions;
+	int count = runlist_sessions(state, &sessions);
+	StringInfoData out;
+
+	pq_begintypsend(&out);
+	set_write_binary(&out, state->kind, sessions, count);
+	PG_RETURN_BYTEA_P(pq_endtypsend(&out));
+}
+
+PG_FUNCTION_INFO_V1(session_window_deserialize);
+Datum
+session_window_deserialize(PG_FUNCTION_ARGS)
+{
+	StringInfoData in = open_serialized_state(PG_GETARG_BYTEA_PP(0));
+	SessionSet *set = set_read_binary(&in);
+	RunList *state = palloc(sizeof(RunList));
+
+	pq_getmsgend(&in);
+	runlist_init(state, set->kind, CurrentMemoryContext);
+	runlist_add_all(state, set->sessions, set_count(set));
+	PG_RETURN_POINTER(state);
+}
+
+PG_FUNCTION_INFO_V1(session_window_final);
+Datum
+session_window_final(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(set_from_runlist(PG_GETARG_STATE(0)));
+}
+
+/*
+ * Planner support for the transition function.  It answers nothing, but being
+ * asked loads this library, and with it the hook that can plan a faster node.
+ */
+PG_FUNCTION_INFO_V1(session_window_support);
+Datum
+session_window_support(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(NULL);
+}

@@ -1,0 +1,238 @@
+/*
+ * keyed.c
+ *	  The aggregate session_window(key, ts, gap), which groups by itself.
+ *
+ * The state is a table of keys and a RunList for each.  Serialized, it is for
+ * each key an int32 length (-1 for NULL), its bytes, and a set in binary form.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "libpq/pqformat.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "aggregate/aggregate.h"
+#include "core/keytable.h"
+#include "type/set.h"
+
+#define FIRST_CAPACITY 16
+
+/* What a key adds to the result beyond its text and sessions, at most. */
+#define RECORD_OVERHEAD (MAXALIGN(SizeofHeapTupleHeader + 1) + 2 * SET_SIZE(0))
+
+/* Stop well before the state of a hopeless result fills the machine. */
+#define MAX_KEYS (MaxAllocSize / (SizeofHeapTupleHeader + SET_SIZE(1)))
+
+typedef struct KeyedState
+{
+	TimeKind kind;
+	MemoryContext context;
+	TextKeys *keys;
+	RunList *lists; /* by key number */
+	uint32 count;
+	uint32 capacity;
+} KeyedState;
+
+static KeyedState *
+create_state(TimeKind kind, MemoryContext context)
+{
+	KeyedState *state = MemoryContextAlloc(context, sizeof(KeyedState));
+
+	state->kind = kind;
+	state->context = context;
+	state->keys = textkeys_create(context);
+	state->lists = MemoryContextAlloc(context, FIRST_CAPACITY * sizeof(RunList));
+	state->count = 0;
+	state->capacity = FIRST_CAPACITY;
+	return state;
+}
+
+/* The list for a key number that state->keys has just returned. */
+static RunList *
+list_for(KeyedState *state, uint32 number)
+{
+	if (number == state->count)
+	{
+		if (state->count == MAX_KEYS)
+			report_too_many_sessions();
+		if (state->count == state->capacity)
+		{
+			state->lists =
+				repalloc_huge(state->lists, 2 * sizeof(RunList) * state->capacity);
+			state->capacity *= 2;
+		}
+		runlist_init(&state->lists[state->count++], state->kind, state->context);
+	}
+	return &state->lists[number];
+}
+
+static NullableDatum
+key_datum(const KeyedState *state, uint32 number)
+{
+	const text *key = textkeys_text(state->keys, number);
+
+	return (NullableDatum){PointerGetDatum(key), key == NULL};
+}
+
+/* Refuse a state whose result, or serialized form, would pass the limit. */
+static void
+check_size(KeyedState *state)
+{
+	Size size = ARR_OVERHEAD_NONULLS(1);
+
+	for (uint32 i = 0; i < state->count; i++)
+	{
+		const text *key = textkeys_text(state->keys, i);
+		const Run *sessions;
+
+		CHECK_FOR_INTERRUPTS();
+		size += RECORD_OVERHEAD + (key ? VARSIZE(key) : 0) +
+				sizeof(Run) * runlist_sessions(&state->lists[i], &sessions);
+		if (!AllocSizeIsValid(size))
+			report_too_many_sessions();
+	}
+}
+
+PG_FUNCTION_INFO_V1(session_keyed_transition);
+Datum
+session_keyed_transition(PG_FUNCTION_ARGS)
+{
+	KeyedState *state = PG_GETARG_STATE(0);
+	Run event;
+
+	if (PG_ARGISNULL(2))
+		return return_state(fcinfo, state);
+	if (unlikely(state == NULL))
+		state = create_state(time_kind_of_type(get_fn_expr_argtype(fcinfo->flinfo, 2)),
+							 aggregate_context(fcinfo));
+
+	event = run_from_event(state->kind, PG_GETARG_DATUM(2), PG_GETARG_DATUM(3),
+						   PG_ARGISNULL(3));
+	runlist_add(list_for(state, textkeys_number_datum(state->keys, fcinfo->args[1])),
+				&event);
+	PG_RETURN_POINTER(state);
+}
+
+PG_FUNCTION_INFO_V1(session_keyed_combine);
+Datum
+session_keyed_combine(PG_FUNCTION_ARGS)
+{
+	KeyedState *state = PG_GETARG_STATE(0);
+	KeyedState *other = PG_GETARG_STATE(1);
+
+	if (other == NULL)
+		return return_state(fcinfo, state);
+	if (state == NULL)
+		state = create_state(other->kind, aggregate_context(fcinfo));
+
+	for (uint32 i = 0; i < other->count; i++)
+	{
+		uint32 number = textkeys_number_datum(state->keys, key_datum(other, i));
+
+		runlist_add_list(list_for(state, number), &other->lists[i]);
+	}
+	PG_RETURN_POINTER(state);
+}
+
+PG_FUNCTION_INFO_V1(session_keyed_serialize);
+Datum
+session_keyed_serialize(PG_FUNCTION_ARGS)
+{
+	KeyedState *state = PG_GETARG_STATE(0);
+	StringInfoData out;
+
+	check_size(state);
+	pq_begintypsend(&out);
+	for (uint32 i = 0; i < state->count; i++)
+	{
+		const text *key = textkeys_text(state->keys, i);
+		const Run *sessions;
+		int count = runlist_sessions(&state->lists[i], &sessions);
+
+		pq_sendint32(&out, key ? (int32) VARSIZE_ANY_EXHDR(key) : -1);
+		if (key)
+			pq_sendbytes(&out, VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key));
+		set_write_binary(&out, state->kind, sessions, count);
+	}
+	PG_RETURN_BYTEA_P(pq_endtypsend(&out));
+}
+
+PG_FUNCTION_INFO_V1(session_keyed_deserialize);
+Datum
+session_keyed_deserialize(PG_FUNCTION_ARGS)
+{
+	StringInfoData in = open_serialized_state(PG_GETARG_BYTEA_PP(0));
+	KeyedState *state = NULL;
+
+	/* A state has at least one key. */
+	do
+	{
+		int32 length = (int32) pq_getmsgint(&in, sizeof(int32));
+		const char *key = length == -1 ? NULL : pq_getmsgbytes(&in, length);
+		SessionSet *set = set_read_binary(&in);
+
+		if (state == NULL)
+			state = create_state(set->kind, CurrentMemoryContext);
+		if (set->kind != state->kind)
+			ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
+					errmsg("serialized sessions differ in their time type"));
+		runlist_add_all(list_for(state, textkeys_number(state->keys, key, length)),
+						set->sessions, set_count(set));
+		pfree(set);
+	} while (in.cursor < in.len);
+
+	PG_RETURN_POINTER(state);
+}
+
+/* Order key numbers by the keys' bytes, with NULL last. */
+static int
+compare_keys(const void *a, const void *b, void *keys)
+{
+	const text *x = textkeys_text(keys, *(const uint32 *) a);
+	const text *y = textkeys_text(keys, *(const uint32 *) b);
+	int result;
+
+	CHECK_FOR_INTERRUPTS();
+	if (x == NULL || y == NULL)
+		return (x == NULL) - (y == NULL);
+	result = memcmp(VARDATA(x), VARDATA(y), Min(VARSIZE(x), VARSIZE(y)) - VARHDRSZ);
+	return result != 0 ? result : (int) VARSIZE(x) - (int) VARSIZE(y);
+}
+
+PG_FUNCTION_INFO_V1(session_keyed_final);
+Datum
+session_keyed_final(PG_FUNCTION_ARGS)
+{
+	KeyedState *state = PG_GETARG_STATE(0);
+	Oid type = get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid));
+	uint32 *order = palloc(sizeof(uint32) * state->count);
+	Datum *records = palloc(sizeof(Datum) * state->count);
+	TupleDesc descriptor;
+
+	check_size(state);
+	for (uint32 i = 0; i < state->count; i++)
+		order[i] = i;
+	qsort_arg(order, state->count, sizeof(uint32), compare_keys, state->keys);
+
+	descriptor = lookup_rowtype_tupdesc(type, -1);
+	for (uint32 i = 0; i < state->count; i++)
+	{
+		NullableDatum key = key_datum(state, order[i]);
+		SessionSet *set = set_from_runlist(&state->lists[order[i]]);
+		Datum values[2] = {key.value, PointerGetDatum(set)};
+		bool isnull[2] = {key.isnull, false};
+
+		CHECK_FOR_INTERRUPTS();
+		records[i] =
+			PointerGetDatum(heap_form_tuple(descriptor, values, isnull)->t_data);
+		pfree(set);
+	}
+	ReleaseTupleDesc(descriptor);
+
+	PG_RETURN_ARRAYTYPE_P(
+		construct_array(records, state->count, type, -1, false, TYPALIGN_DOUBLE));
+}
