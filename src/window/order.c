@@ -1,0 +1,71 @@
+/*
+ * order.c
+ *	  Refusing, at planning, a window that is not in time order.
+ *
+ * The functions notice disorder when they meet it, but under LIMIT a wrong row
+ * would be out by then.
+ */
+#include "postgres.h"
+
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "nodes/supportnodes.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "window/window.h"
+
+void
+report_bad_window_order(Oid function)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s() needs a window in ascending order of its time argument",
+				   get_func_name(function)),
+			errhint("Write OVER (PARTITION BY key ORDER BY ts), with the same ts as in "
+					"the call."));
+}
+
+static bool
+is_in_time_order(PlannerInfo *root, const WindowClause *window, Node *time)
+{
+	SortGroupClause *first;
+	Node *ordered;
+
+	if (window->orderClause == NIL)
+		return false;
+	first = linitial(window->orderClause);
+	ordered = get_sortgroupclause_expr(first, root->processed_tlist);
+
+	/* An integer column reaches the function through a cast to bigint. */
+	return equal(strip_implicit_coercions(ordered), strip_implicit_coercions(time)) &&
+		   first->sortop ==
+			   lookup_type_cache(exprType(ordered), TYPECACHE_LT_OPR)->lt_opr;
+}
+
+/* The planner asks for the cost of every window function that it will run. */
+PG_FUNCTION_INFO_V1(session_order_support);
+Datum
+session_order_support(PG_FUNCTION_ARGS)
+{
+	SupportRequestCost *request = (SupportRequestCost *) PG_GETARG_POINTER(0);
+	WindowFunc *call;
+	Node *time;
+	ListCell *cell;
+
+	if (!IsA(request, SupportRequestCost) || request->root == NULL ||
+		request->node == NULL || !IsA(request->node, WindowFunc))
+		PG_RETURN_POINTER(NULL);
+
+	call = (WindowFunc *) request->node;
+	time = list_nth(call->args, list_length(call->args) - SESSION_ARGUMENTS);
+	foreach (cell, request->root->parse->windowClause)
+	{
+		WindowClause *window = lfirst(cell);
+
+		if (window->winref == call->winref &&
+			!is_in_time_order(request->root, window, time))
+			report_bad_window_order(call->winfnoid);
+	}
+	PG_RETURN_POINTER(NULL);
+}
