@@ -1,0 +1,46 @@
+-- Every interface refuses a bad time, gap or max_length in the same words.
+CREATE TEMP TABLE interfaces (template text, takes_max_length boolean);
+INSERT INTO interfaces VALUES
+    ('SELECT session_window(t, %s) FROM %s', false),
+    ('SELECT session_window(t, %s) FROM %s GROUP BY k', false),
+    ('SELECT session_window(k, t, %s) FROM %s', false),
+    ('SELECT session_number(t, %s) OVER (ORDER BY t) FROM %s', true),
+    ('SELECT session_last_value(k, t, %s) OVER (PARTITION BY k ORDER BY t) FROM %s', true);
+
+-- Each case runs with its arguments as constants, and as columns.
+CREATE FUNCTION pg_temp.errors(t text, gap text, max_length text DEFAULT NULL) RETURNS SETOF text
+LANGUAGE sql AS $f$
+    SELECT DISTINCT error_of(format(template, arguments, format(
+        $$(SELECT 'k' AS k, %s AS t, %s AS g, %s AS m FROM generate_series(1, 500) OFFSET 0) e$$,
+        t, gap, coalesce(max_length, '0'))))
+    FROM interfaces,
+         unnest(ARRAY[concat(gap, ', ' || max_length), CASE WHEN max_length IS NULL THEN 'g' ELSE 'g, m' END]) arguments
+    WHERE takes_max_length OR max_length IS NULL
+$f$;
+
+SELECT t, gap, pg_temp.errors(t, gap)
+FROM (VALUES ('now()', 'NULL::interval'), ('now()', $$interval '0'$$), ('now()', $$interval '1 day -25 hours'$$),
+             ('now()', $$interval '1 month'$$), ('localtimestamp', $$interval '1 year'$$),
+             ('now()', $$interval '2000000000 days'$$), ('now()', $$interval '-2000000000 days'$$),
+             ($$timestamptz 'infinity'$$, $$interval '1 s'$$), ($$timestamp '-infinity'$$, $$interval '1 s'$$),
+             ($$date 'infinity'$$, $$interval '1 s'$$), ($$date '300000-01-01'$$, $$interval '1 s'$$),
+             ($$timestamp '294276-12-31'$$, $$interval '1 day'$$),
+             ('1::bigint', 'NULL::bigint'), ('1::bigint', '0'), ('9223372036854775807', '1'),
+             ('NULL::bigint', '-1')) v (t, gap);
+
+SELECT max_length, pg_temp.errors('now()', $$interval '1 s'$$, max_length)
+FROM unnest(ARRAY[$$interval '0'$$, $$interval '1 month'$$, 'NULL::interval',
+                  $$interval '1 day' * (1 + random())$$,
+                  $$CASE WHEN random() < 0.5 THEN interval '1 day' END$$]) max_length;
+
+-- Intervals can be infinite from PostgreSQL 17 on.
+SELECT current_setting('server_version_num')::int < 170000 OR
+       ARRAY(SELECT pg_temp.errors('now()', $$interval 'infinity'$$)) = '{22023 session gap must be finite}' AS refused;
+
+-- Details and hints
+SET intervalstyle = 'postgres';
+SELECT session_window(now(), '1 month');
+SELECT session_window(now(), '-5 min');
+SELECT session_window(now(), NULL);
+SELECT session_window(timestamptz 'infinity', '5 min');
+SELECT session_window(9223372036854775807, 1);

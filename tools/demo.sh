@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# make demo: prints reports on a synthetic EDI sample, from a throw-away server.
+set -euo pipefail
+# shellcheck source=tools/server.sh
+source "$(dirname "$0")/server.sh"
+
+stage
+start_server
+run_sql --command='CREATE EXTENSION sessionwin' --file="$root/examples/edi/demo.sql"
