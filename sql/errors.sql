@@ -4,6 +4,8 @@ INSERT INTO interfaces VALUES
     ('SELECT session_window(t, %s) FROM %s', false),
     ('SELECT session_window(t, %s) FROM %s GROUP BY k', false),
     ('SELECT session_window(k, t, %s) FROM %s', false),
+    ('SELECT count(*) FROM %2$s GROUP BY k, session(t, %1$s)', true),
+    ('SELECT array_agg(k) FROM %2$s GROUP BY k, session(t, %1$s)', true),
     ('SELECT session_number(t, %s) OVER (ORDER BY t) FROM %s', true),
     ('SELECT session_last_value(k, t, %s) OVER (PARTITION BY k ORDER BY t) FROM %s', true);
 

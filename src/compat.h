@@ -2,7 +2,7 @@
  * compat.h
  *	  Every difference between the supported PostgreSQL majors.
  *
- * The code is written for the newest major; older ones get its names here.
+ * Each macro hides one; the files that use it include the headers that it needs.
  */
 #ifndef SESSIONWIN_COMPAT_H
 #define SESSIONWIN_COMPAT_H
@@ -15,9 +15,26 @@
 #error "sessionwin needs a 64-bit server"
 #endif
 
+#if PG_VERSION_NUM >= 150000
+#define shared_file_create(set, name) BufFileCreateFileSet(&(set)->fs, name)
+#define shared_file_open(set, name) \
+	BufFileOpenFileSet(&(set)->fs, name, O_RDONLY, false)
+#else
+#define shared_file_create(set, name) BufFileCreateShared(set, name)
+#define shared_file_open(set, name) BufFileOpenShared(set, name, O_RDONLY)
+#define CUSTOMPATH_SUPPORT_PROJECTION 0
+#define MarkGUCPrefixReserved EmitWarningsOnPlaceholders
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define planned_group_clause(root) ((root)->processed_groupClause)
+#define forget_presorted(aggref) ((aggref)->aggpresorted = false)
+#define pgstat_tuples_returned(rel) ((rel)->pgstat_info->counts.tuples_returned)
 #else
+#define planned_group_clause(root) ((root)->parse->groupClause)
+#define forget_presorted(aggref) ((void) 0)
+#define pgstat_tuples_returned(rel) ((rel)->pgstat_info->t_counts.t_tuples_returned)
 #define json_errsave_error(error, lexer, context) json_ereport_error(error, lexer)
 #endif
 
@@ -28,6 +45,15 @@
 #else
 #define new_json_lexer(json, length) \
 	makeJsonLexContextCstringLen(NULL, json, length, GetDatabaseEncoding(), true)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#define inherit_disabled_nodes(path, input) \
+	((path)->disabled_nodes = (input)->disabled_nodes)
+#else
+#define inherit_disabled_nodes(path, input) ((void) 0)
 #endif
 
 #endif /* SESSIONWIN_COMPAT_H */

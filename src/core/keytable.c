@@ -55,11 +55,12 @@ keys_equal(const KeyTable *table, Key a, Key b)
 #include "lib/simplehash.h"
 
 KeyTable *
-keytable_create(MemoryContext context, KeysMatch match, void *arg)
+keytable_create(MemoryContext context, uint32 expected, KeysMatch match, void *arg)
 {
 	KeyTable *table = MemoryContextAlloc(context, sizeof(KeyTable));
 
-	table->hash = keyhash_create(context, FIRST_SIZE, table);
+	table->hash =
+		keyhash_create(context, Max(expected + expected / 2, FIRST_SIZE), table);
 	table->match = match;
 	table->arg = arg;
 	return table;
@@ -75,7 +76,7 @@ enter_key(KeyTable *table, Key key, bool *found)
 	return entry;
 }
 
-/* The table points to the words of a new key until it is reset. */
+/* The table goes on pointing to the words of a new key. */
 uint32
 keytable_number(KeyTable *table, Key key)
 {
@@ -90,18 +91,12 @@ keytable_count(const KeyTable *table)
 	return table->hash->members;
 }
 
-void
-keytable_reset(KeyTable *table)
-{
-	keyhash_reset(table->hash);
-}
-
 TextKeys *
 textkeys_create(MemoryContext context)
 {
 	TextKeys *keys = MemoryContextAlloc(context, sizeof(TextKeys));
 
-	keys->table = keytable_create(context, NULL, NULL);
+	keys->table = keytable_create(context, 0, NULL, NULL);
 	keys->context = context;
 	keys->capacity = keys->probe_length = FIRST_SIZE;
 	keys->texts = MemoryContextAlloc(context, FIRST_SIZE * sizeof(text *));

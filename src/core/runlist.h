@@ -36,6 +36,12 @@ runlist_init(RunList *list, TimeKind kind, MemoryContext context)
 	*list = (RunList){.latest = EMPTY_RUN, .context = context, .kind = kind};
 }
 
+static inline bool
+runlist_is_empty(const RunList *list)
+{
+	return list->count == 0 && list->latest.events == 0;
+}
+
 static inline void
 runlist_add(RunList *list, const Run *run)
 {

@@ -1,0 +1,130 @@
+/*
+ * node.c
+ *	  What all session nodes have in common.
+ */
+#include "postgres.h"
+
+#include "commands/explain.h"
+#include "nodes/makefuncs.h"
+#include "utils/ruleutils.h"
+
+#include "executor/node.h"
+
+Node *
+node_create(CustomScan *scan, Size size, const CustomExecMethods *methods)
+{
+	SessionNode *node = palloc0(size);
+
+	NodeSetTag(node, T_CustomScanState);
+	node->css.methods = methods;
+	session_plan_unpack(&node->plan, scan->custom_private);
+	return (Node *) node;
+}
+
+void
+node_begin(CustomScanState *css, EState *estate, int eflags)
+{
+	CustomScan *scan = (CustomScan *) css->ss.ps.plan;
+
+	outerPlanState(css) = ExecInitNode(outerPlan(scan), estate, eflags);
+	((SessionNode *) css)->constants =
+		ExecInitExprList(scan->custom_exprs, &css->ss.ps);
+}
+
+void
+node_end(CustomScanState *css)
+{
+	ExecEndNode(outerPlanState(css));
+}
+
+void
+node_rescan(CustomScanState *css)
+{
+	((SessionNode *) css)->constants_known = false;
+
+	/* An input whose parameters have changed rescans itself when next read. */
+	if (outerPlanState(css)->chgParam == NULL)
+		ExecReScan(outerPlanState(css));
+}
+
+/* custom_exprs has the gap first and max_length last, each only if constant. */
+void
+node_compute_constants(SessionNode *node)
+{
+	ExprContext *context = node->css.ss.ps.ps_ExprContext;
+	Datum value;
+	bool isnull;
+
+	if (node->plan.gap_column == NO_COLUMN)
+	{
+		value = ExecEvalExprSwitchContext(linitial(node->constants), context, &isnull);
+		node->gap = ticks_from_gap(node->plan.kind, value, isnull);
+	}
+	if (node->plan.max_length_column == NO_COLUMN)
+	{
+		value = ExecEvalExprSwitchContext(llast(node->constants), context, &isnull);
+		node->max_length = ticks_from_max_length(node->plan.kind, value, isnull);
+	}
+	node->constants_known = true;
+}
+
+typedef struct Deparser
+{
+	List *context;
+	List *input; /* its target list */
+	bool prefix;
+} Deparser;
+
+static char *
+deparse(const Deparser *deparser, Node *expression)
+{
+	return deparse_expression(expression, deparser->context, deparser->prefix, false);
+}
+
+static char *
+deparse_column(const Deparser *deparser, int column)
+{
+	TargetEntry *entry = list_nth(deparser->input, column);
+
+	return deparse(deparser, (Node *) makeVarFromTargetEntry(OUTER_VAR, entry));
+}
+
+static void
+explain_columns(const Deparser *deparser, const char *label, const OrderColumn *columns,
+				int count, ExplainState *es)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < count; i++)
+		names = lappend(names, deparse_column(deparser, columns[i].column));
+	if (names != NIL)
+		ExplainPropertyList(label, names, es);
+}
+
+void
+node_explain(CustomScanState *css, List *ancestors, ExplainState *es)
+{
+	const SessionPlan *plan = &((SessionNode *) css)->plan;
+	CustomScan *scan = (CustomScan *) css->ss.ps.plan;
+	List *constants = scan->custom_exprs;
+	Deparser deparser = {
+		.context = set_deparse_context_plan(es->deparse_cxt, (Plan *) scan, ancestors),
+		.input = outerPlan(scan)->targetlist,
+		.prefix = es->verbose || list_length(es->rtable) > 1};
+
+	explain_columns(&deparser, "Key", plan->keys, plan->nkeys, es);
+	ExplainPropertyText("Time", deparse_column(&deparser, plan->time_column), es);
+	explain_columns(&deparser, "Ties", plan->ties, plan->nties, es);
+
+	if (plan->gap_column != NO_COLUMN)
+		ExplainPropertyText("Gap", deparse_column(&deparser, plan->gap_column), es);
+	else if (constants != NIL)
+		ExplainPropertyText("Gap", deparse(&deparser, linitial(constants)), es);
+
+	if (plan->max_length_column != NO_COLUMN)
+		ExplainPropertyText("Max Length",
+							deparse_column(&deparser, plan->max_length_column), es);
+	else if (constants != NIL && !(IsA(llast(constants), Const) &&
+								   llast_node(Const, constants)->constisnull))
+		ExplainPropertyText("Max Length", deparse(&deparser, llast(constants)), es);
+}

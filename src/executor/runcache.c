@@ -1,0 +1,154 @@
+/*
+ * runcache.c
+ *	  Folding events into runs on their way to the spool.
+ *
+ * Tables are mostly written in time order, so an event usually overlaps the last
+ * run of its key, and few keys are active at once.  The cache is an array of run
+ * records, indexed by hash.  An event that cannot join the record in its slot
+ * sends that to the spool and takes its place.  Nothing is lost by a miss, since
+ * the runs of a key are merged again when the spool is read.
+ *
+ * A run is larger than an event, so the cache steps aside while it does not pay.
+ */
+#include "postgres.h"
+
+#include "port/pg_bitutils.h"
+
+#include "executor/runcache.h"
+
+#define MAX_CACHE_BYTES ((Size) 4 * 1024 * 1024)
+
+/* The cache is judged after this many evictions, and then rests if it failed. */
+#define TRIAL_EVICTIONS 8192
+#define MIN_EVENTS_PER_RUN 3
+#define REST_EVENTS (1024 * 1024)
+
+struct RunCache
+{
+	const SessionPlan *plan;
+	const RecordLayout *layout;
+	Spool *spool;
+	uint64 *slots;
+	uint32 mask;
+	uint32 slot_words;
+	uint32 key_words; /* the longest key that fits */
+
+	int64 evictions; /* in this trial */
+	int64 evicted_events;
+	int64 rest;
+};
+
+RunCache *
+run_cache_create(const SessionPlan *plan, const RecordLayout *layout, Spool *spool,
+				 int key_bytes, Size budget)
+{
+	RunCache *cache = palloc0(sizeof(RunCache));
+	double slots;
+
+	cache->plan = plan;
+	cache->layout = layout;
+	cache->spool = spool;
+	cache->key_words = WORDS_FOR_BYTES(key_bytes);
+	cache->slot_words = RECORD_HEADER_WORDS + layout->run_words + cache->key_words;
+
+	slots =
+		(double) Min(budget, MAX_CACHE_BYTES) / (sizeof(uint64) * cache->slot_words);
+	slots = Max(Min(slots, plan->input_rows / 4), 1);
+	cache->mask = pg_prevpower2_32((uint32) slots) - 1;
+	cache->slots = palloc0(sizeof(uint64) * cache->slot_words * (cache->mask + 1));
+	return cache;
+}
+
+static inline Record *
+slot_for(const RunCache *cache, uint32 hash)
+{
+	return (Record *) (cache->slots + (Size) (hash & cache->mask) * cache->slot_words);
+}
+
+static void
+replace_run(RunCache *cache, Record *slot, Key key, Run event)
+{
+	uint32 key_start = cache->layout->run_words;
+	FoldedRun *run = record_run(slot);
+
+	if (slot->info != 0)
+	{
+		spool_copy_record(cache->spool, slot);
+		cache->evictions++;
+		cache->evicted_events += run->run.events;
+	}
+	slot->hash = key.hash;
+	slot->info =
+		(RECORD_HEADER_WORDS + key_start + key.length) << RECORD_FLAG_BITS | RECORD_RUN;
+	run->run = event;
+	for (int i = 0; i < cache->plan->nfolds; i++)
+		run->states[i] = (FoldState){0};
+	for (uint32 i = 0; i < key.length; i++)
+		slot->words[key_start + i] = key.words[i];
+}
+
+/*
+ * Take in a batch.  The rows that the caller must write to the spool itself are
+ * listed in "refused", and their number is returned.
+ */
+int
+run_cache_add(RunCache *cache, const Events *events, uint16 *refused)
+{
+	const RecordLayout *layout = cache->layout;
+	const Fold *folds = cache->plan->folds;
+	int nfolds = cache->plan->nfolds;
+	int nrefused = 0;
+
+	if (cache->rest > 0)
+	{
+		cache->rest -= events->count;
+		for (int row = 0; row < events->count; row++)
+			refused[row] = row;
+		return events->count;
+	}
+
+	for (int row = 0; row < events->count; row++)
+		__builtin_prefetch(slot_for(cache, events->keys[row].hash), 1);
+
+	for (int row = 0; row < events->count; row++)
+	{
+		Key key = events->keys[row];
+		Record *slot = slot_for(cache, key.hash);
+		FoldedRun *run = record_run(slot);
+		Run event = run_from_claim(events->times.values[row], events->ends.values[row]);
+
+		if (unlikely(events->times.isnull[row] || key.length > cache->key_words))
+		{
+			refused[nrefused++] = row;
+			continue;
+		}
+		if (slot->hash != key.hash || slot->info == 0 ||
+			!keys_identical(record_key(layout, slot), key) ||
+			!run_absorb(&run->run, &event))
+			replace_run(cache, slot, key, event);
+
+		for (int i = 0; i < nfolds; i++)
+			if (likely(!layout->values[i]->isnull[row]))
+				fold_add(folds[i].kind, &run->states[i],
+						 layout->values[i]->values[row]);
+	}
+
+	if (cache->evictions >= TRIAL_EVICTIONS)
+	{
+		if (cache->evicted_events < MIN_EVENTS_PER_RUN * cache->evictions)
+			cache->rest = REST_EVENTS;
+		cache->evictions = cache->evicted_events = 0;
+	}
+	return nrefused;
+}
+
+/* Send the remaining runs to the spool, and free the cache. */
+void
+run_cache_finish(RunCache *cache)
+{
+	for (uint32 i = 0; i <= cache->mask; i++)
+		if (slot_for(cache, i)->info != 0)
+			spool_copy_record(cache->spool, slot_for(cache, i));
+	pfree(cache->slots);
+	pfree(cache);
+}

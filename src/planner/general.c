@@ -1,0 +1,264 @@
+/*
+ * general.c
+ *	  The plan for GROUP BY session() that serves every aggregate.
+ *
+ *	SessionAggregate		adds the range, applies HAVING
+ *	  GroupAggregate		the server's own, grouping by session number
+ *		SessionSplit		numbers the sessions
+ *		  ordered input		an index, a Sort, or SessionSort
+ */
+#include "postgres.h"
+
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/cost.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/prep.h"
+#include "optimizer/tlist.h"
+#include "utils/typcache.h"
+
+#include "planner/path.h"
+
+typedef struct General
+{
+	const SessionGrouping *grouping;
+	GroupedColumns columns;
+	AggClauseCosts costs;
+	double groups_per_row;
+} General;
+
+/* Is this an ordinary aggregate whose ORDER BY starts with the time, ascending? */
+static bool
+is_ordered_by_time(const General *general, Aggref *aggregate)
+{
+	SortGroupClause *first;
+	Node *time = (Node *) general->grouping->time;
+
+	if (!IsA(aggregate, Aggref) || aggregate->aggkind != AGGKIND_NORMAL ||
+		aggregate->aggorder == NIL || aggregate->aggdistinct != NIL)
+		return false;
+	first = linitial(aggregate->aggorder);
+	return equal(get_sortgroupclause_expr(first, aggregate->args), time) &&
+		   first->sortop == lookup_type_cache(exprType(time), TYPECACHE_LT_OPR)->lt_opr;
+}
+
+/* Describe the rest of such an ORDER BY, or return NULL if it is not in the input. */
+static OrderColumn *
+ties_of(Aggref *aggregate, Path *input)
+{
+	List *clauses = list_copy_tail(aggregate->aggorder, 1);
+	ListCell *cell;
+
+	foreach (cell, get_sortgrouplist_exprs(clauses, aggregate->args))
+		if (input_column(input, lfirst(cell)) == NO_COLUMN)
+			return NULL;
+	return order_columns(input, clauses, aggregate->args);
+}
+
+/* The expression that the GroupAggregate computes for an aggregate of the query. */
+static Expr *
+adapt_aggregate(const General *general, Aggref *aggregate, Path *input,
+				const SessionPlan *sort)
+{
+	int nties;
+	OrderColumn *ties;
+
+	/* Without grouping sets, nothing is left out of a group. */
+	if (IsA(aggregate, GroupingFunc))
+		return (Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
+								  Int32GetDatum(0), false, true);
+
+	/* The planner meant to sort the input in a way that we do not. */
+	aggregate = copyObject(aggregate);
+	forget_presorted(aggregate);
+	if (!is_ordered_by_time(general, aggregate))
+		return (Expr *) aggregate;
+
+	/* No need to sort each session again if its rows arrive in this order. */
+	nties = list_length(aggregate->aggorder) - 1;
+	if (nties == 0 ||
+		(sort && nties <= sort->nties && (ties = ties_of(aggregate, input)) &&
+		 memcmp(ties, sort->ties, sizeof(OrderColumn) * nties) == 0))
+	{
+		aggregate->aggorder = NIL;
+		aggregate->args =
+			list_truncate(aggregate->args, list_length(aggregate->aggargtypes));
+	}
+	return (Expr *) aggregate;
+}
+
+/* Returns the path, and in *by_number the clause that groups by its numbers. */
+static Path *
+create_split_path(PlannerInfo *root, RelOptInfo *rel, Path *input,
+				  const SessionGrouping *grouping, SortGroupClause **by_number)
+{
+	PathTarget *target = create_empty_pathtarget();
+	SessionPath *path = create_session_path(&session_split_methods, rel, target, input);
+	FuncExpr *number = copyObject(grouping->call);
+
+	/* This is never evaluated: it names the column, and is what EXPLAIN shows. */
+	number->funcresulttype = INT8OID;
+	*by_number = makeNode(SortGroupClause);
+	(*by_number)->tleSortGroupRef = grouping->clause->tleSortGroupRef;
+	(*by_number)->eqop = lookup_type_cache(INT8OID, TYPECACHE_EQ_OPR)->eq_opr;
+
+	target->exprs = list_copy(input->pathtarget->exprs);
+	target->width = input->pathtarget->width + sizeof(int64);
+	add_column_to_pathtarget(target, (Expr *) number, (*by_number)->tleSortGroupRef);
+	path->columns = target->exprs;
+
+	set_session_arguments(root, path, input, grouping);
+	path->custom.path.total_cost +=
+		input->rows * cpu_operator_cost * (1 + path->plan.nkeys);
+	return (Path *) path;
+}
+
+/* "sort" describes the input if that is a SessionSort. */
+static Path *
+create_general_path(PlannerInfo *root, RelOptInfo *rel, Path *input,
+					const General *general, const SessionPlan *sort)
+{
+	SortGroupClause *by_number;
+	Path *split = create_split_path(root, rel, input, general->grouping, &by_number);
+	List *plain = list_concat(key_expressions(root, root->parse->groupClause),
+							  general->columns.others);
+	PathTarget *target = create_empty_pathtarget();
+	AggPath *groups;
+	SessionPath *path;
+	ListCell *cell;
+
+	target->exprs = list_copy(plain);
+	foreach (cell, general->columns.aggregates)
+		target->exprs =
+			lappend(target->exprs, adapt_aggregate(general, lfirst(cell), input, sort));
+	target->width = rel->reltarget->width;
+	groups = create_agg_path(root, rel, split, target, AGG_SORTED, AGGSPLIT_SIMPLE,
+							 list_make1(by_number), NIL, &general->costs,
+							 clamp_row_est(input->rows * general->groups_per_row));
+
+	path = create_session_path(&session_aggregate_methods, rel, rel->reltarget,
+							   (Path *) groups);
+	foreach (cell, list_concat(plain, general->columns.aggregates))
+		add_output(path, lfirst(cell), OUTPUT_INPUT, foreach_current_index(cell));
+	foreach (cell, general->columns.sessions)
+		add_output(path, lfirst(cell), OUTPUT_RANGE, 0);
+	apply_having(root, path);
+	return (Path *) path;
+}
+
+/* A PathBuilder.  The sort breaks ties as the longest ORDER BY time asks. */
+static Path *
+create_hashed_path(PlannerInfo *root, RelOptInfo *rel, HashedInput input,
+				   const void *arg)
+{
+	const General *general = arg;
+	SessionPath *sort =
+		create_session_sort_path(rel, input, general->grouping->keys,
+								 general->grouping->time, NIL, root->processed_tlist);
+	ListCell *cell;
+
+	foreach (cell, general->columns.aggregates)
+	{
+		Aggref *aggregate = lfirst(cell);
+		OrderColumn *ties;
+
+		if (is_ordered_by_time(general, aggregate) &&
+			list_length(aggregate->aggorder) - 1 > sort->plan.nties &&
+			(ties = ties_of(aggregate, input.path)) != NULL)
+		{
+			sort->plan.ties = ties;
+			sort->plan.nties = list_length(aggregate->aggorder) - 1;
+		}
+	}
+	return create_general_path(root, rel, (Path *) sort, general, &sort->plan);
+}
+
+/* Sort a path, or return NULL if another path is a better start for that. */
+static Path *
+sorted_path(PlannerInfo *root, RelOptInfo *rel, Path *path, Path *cheapest,
+			List *pathkeys)
+{
+	int presorted;
+
+	if (pathkeys_count_contained_in(pathkeys, path->pathkeys, &presorted))
+		return path;
+	if (presorted > 0 && enable_incremental_sort)
+		return (Path *) create_incremental_sort_path(root, rel, path, pathkeys,
+													 presorted, -1);
+	return path == cheapest ? (Path *) create_sort_path(root, rel, path, pathkeys, -1)
+							: NULL;
+}
+
+/* The order of the result: by keys, and by session if that is wanted ascending. */
+static List *
+result_pathkeys(PlannerInfo *root, const SessionGrouping *grouping)
+{
+	Oid less =
+		lookup_type_cache(grouping->call->funcresulttype, TYPECACHE_LT_OPR)->lt_opr;
+	List *clauses = list_copy(grouping->keys);
+
+	if (grouping->clause->sortop == less && !grouping->clause->nulls_first)
+		clauses = lappend(clauses, grouping->clause);
+	return make_pathkeys_for_sortclauses(root, clauses, root->processed_tlist);
+}
+
+static void
+add_sorted_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel,
+				 const General *general)
+{
+	List *pathkeys = session_pathkeys(root, general->grouping);
+	List *inputs = NIL;
+	ListCell *cell;
+
+	foreach (cell, input_rel->pathlist)
+		inputs = lappend(inputs, sorted_path(root, rel, lfirst(cell),
+											 input_rel->cheapest_total_path, pathkeys));
+
+	if (rel->consider_parallel && input_rel->partial_pathlist != NIL && pathkeys != NIL)
+	{
+		Path *partial = linitial(input_rel->partial_pathlist);
+		double rows = input_rel->cheapest_total_path->rows;
+
+		partial = sorted_path(root, rel, partial, partial, pathkeys);
+		inputs = lappend(inputs, create_gather_merge_path(root, rel, partial,
+														  partial->pathtarget, pathkeys,
+														  NULL, &rows));
+	}
+
+	foreach (cell, inputs)
+	{
+		Path *path;
+
+		if (lfirst(cell) == NULL)
+			continue;
+		path = create_general_path(root, rel, lfirst(cell), general, NULL);
+		path->pathkeys = result_pathkeys(root, general->grouping);
+		add_path(rel, path);
+	}
+}
+
+void
+add_general_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel,
+				  const SessionGrouping *grouping)
+{
+	double rows = clamp_row_est(input_rel->cheapest_total_path->rows);
+	bool sortable = grouping_is_sortable(grouping->keys);
+	General general = {.grouping = grouping,
+					   .columns = find_grouped_columns(root, rel->reltarget->exprs),
+					   .groups_per_row = estimate_groups(root, grouping, rows) / rows};
+
+	get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &general.costs);
+	if (sortable)
+		add_sorted_paths(root, input_rel, rel, &general);
+	if ((enable_hashed || !sortable) && can_hash(grouping->keys))
+		add_hashed_paths(root, input_rel, rel, create_hashed_path, &general);
+
+	if (rel->pathlist == NIL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("could not implement GROUP BY session()"),
+				errdetail("More than %d keys must all be sortable.", MAX_HASHED_KEYS));
+}

@@ -1,0 +1,38 @@
+/*
+ * marker.h
+ *	  Recognising session(), and refusing the uses that cannot be sessionized.
+ */
+#ifndef SESSIONWIN_MARKER_H
+#define SESSIONWIN_MARKER_H
+
+#include "fmgr.h"
+#include "nodes/pathnodes.h"
+
+/* A query level's GROUP BY, as the session nodes see it. */
+typedef struct SessionGrouping
+{
+	FuncExpr *call;			 /* session(); NULL for session_window() */
+	SortGroupClause *clause; /* its place in GROUP BY */
+	Expr *time;
+	Expr *gap;
+	Expr *max_length;
+	List *keys; /* the other SortGroupClauses, less any that are redundant */
+} SessionGrouping;
+
+/* What a grouped query computes its results from, apart from its keys. */
+typedef struct GroupedColumns
+{
+	List *sessions;	  /* calls of session() */
+	List *aggregates; /* Aggrefs and GroupingFuncs */
+	List *others;	  /* Vars and PlaceHolderVars */
+} GroupedColumns;
+
+extern bool function_is(Oid function, PGFunction implementation);
+extern bool is_session_call(Node *node);
+extern bool find_session_grouping(PlannerInfo *root, SessionGrouping *grouping);
+extern void check_session_calls(PlannerInfo *root, const SessionGrouping *grouping);
+extern List *key_clauses(PlannerInfo *root, List *clauses);
+extern List *key_expressions(PlannerInfo *root, List *clauses);
+extern GroupedColumns find_grouped_columns(PlannerInfo *root, List *expressions);
+
+#endif /* SESSIONWIN_MARKER_H */

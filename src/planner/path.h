@@ -1,0 +1,75 @@
+/*
+ * path.h
+ *	  Paths for the session nodes.
+ */
+#ifndef SESSIONWIN_PATH_H
+#define SESSIONWIN_PATH_H
+
+#include "executor/plan.h"
+#include "planner/marker.h"
+
+typedef struct SessionPath
+{
+	CustomPath custom;
+	const CustomScanMethods *methods;
+	SessionPlan plan;
+	List *columns;	   /* the expressions that the scan slot stands for */
+	List *expressions; /* become custom_exprs */
+	List *filter;
+} SessionPath;
+
+/* The input of a node that hashes. */
+typedef struct HashedInput
+{
+	Path *path;
+	bool partial;
+	double total_rows; /* over all processes */
+} HashedInput;
+
+/* Builds a whole path for the output relation on such an input. */
+typedef Path *(*PathBuilder)(PlannerInfo *root, RelOptInfo *rel, HashedInput input,
+							 const void *arg);
+
+/* hooks.c */
+extern bool enable_hashed;
+extern void planner_init(void);
+
+/* path.c */
+extern SessionPath *create_session_path(const CustomScanMethods *methods,
+										RelOptInfo *rel, PathTarget *target,
+										Path *input);
+extern int input_column(Path *input, Expr *expression);
+extern OrderColumn *order_columns(Path *input, List *clauses, List *tlist);
+extern bool is_same_for_all_rows(PlannerInfo *root, Expr *expression);
+extern void set_session_arguments(PlannerInfo *root, SessionPath *path, Path *input,
+								  const SessionGrouping *grouping);
+extern void add_output(SessionPath *path, void *expression, OutputKind kind,
+					   int source);
+extern void apply_having(PlannerInfo *root, SessionPath *path);
+extern double estimate_groups(PlannerInfo *root, const SessionGrouping *grouping,
+							  double rows);
+
+/* hashed.c */
+extern bool can_hash(List *clauses);
+extern void cost_hashing(SessionPath *path, HashedInput input, double spooled_rows);
+extern SessionPath *create_session_sort_path(RelOptInfo *rel, HashedInput input,
+											 List *keys, Expr *time, List *ties,
+											 List *tlist);
+extern void add_hashed_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel,
+							 PathBuilder build, const void *arg);
+
+/* order.c */
+extern void ask_for_session_order(PlannerInfo *root, RelOptInfo *rel);
+extern void remove_marker(PlannerInfo *root, RelOptInfo *rel,
+						  const SessionGrouping *grouping);
+extern List *session_pathkeys(PlannerInfo *root, const SessionGrouping *grouping);
+
+/* The paths of each kind: general.c, hashagg.c, window.c and rows.c */
+extern void add_general_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel,
+							  const SessionGrouping *grouping);
+extern void add_hash_aggregate_paths(PlannerInfo *root, RelOptInfo *input_rel,
+									 RelOptInfo *rel, const SessionGrouping *grouping);
+extern void add_window_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel);
+extern void add_rows_path(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);
+
+#endif /* SESSIONWIN_PATH_H */
