@@ -32,6 +32,7 @@
 #define forget_presorted(aggref) ((aggref)->aggpresorted = false)
 #define pgstat_tuples_returned(rel) ((rel)->pgstat_info->counts.tuples_returned)
 #else
+#define rd_newRelfilelocatorSubid rd_newRelfilenodeSubid
 #define planned_group_clause(root) ((root)->parse->groupClause)
 #define forget_presorted(aggref) ((void) 0)
 #define pgstat_tuples_returned(rel) ((rel)->pgstat_info->t_counts.t_tuples_returned)
@@ -50,9 +51,16 @@
 #if PG_VERSION_NUM >= 180000
 #include "commands/explain_format.h"
 #include "commands/explain_state.h"
+#define explained_relations(es) ((es)->rtable_size)
+#define begin_index_scan(heap, index, snapshot, keys) \
+	index_beginscan(heap, index, snapshot, NULL, keys, 0)
 #define inherit_disabled_nodes(path, input) \
 	((path)->disabled_nodes = (input)->disabled_nodes)
 #else
+#define begin_index_scan(heap, index, snapshot, keys) \
+	index_beginscan(heap, index, snapshot, keys, 0)
+#define explained_relations(es) list_length((es)->rtable)
+#define flatten_group_exprs(root, query, node) (node)
 #define inherit_disabled_nodes(path, input) ((void) 0)
 #endif
 

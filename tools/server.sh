@@ -35,6 +35,10 @@ server_folder() {
 	[ "$(id -u)" != 0 ] || chown nobody "$1"
 }
 
+is_conda() {
+	[[ $("$PG_CONFIG" --cc) == *-conda-* ]]
+}
+
 # Runs make on a copy of the sources; each server has its own, under build/.
 make_extension() {
 	local options=(PG_CONFIG="$PG_CONFIG") build file
@@ -47,7 +51,7 @@ make_extension() {
 	done < <(cd "$build" && find src -type f ! -name '*.o')
 
 	# conda-forge's builds describe a compiler and a C library that they do not ship.
-	if [[ $("$PG_CONFIG" --cc) == *-conda-* ]]; then
+	if is_conda; then
 		: >>"$build/include/xlocale.h"
 		options+=(CC=gcc
 			"CFLAGS=$("$PG_CONFIG" --cflags | sed 's/-Wmissing-variable-declarations//') -idirafter $build/include ${COPT:-}")
@@ -67,6 +71,9 @@ stage() {
 	mkdir -p "$bindir"
 	cp "$folder"/{initdb,postgres,psql,pg*} "$bindir"
 	for folder in "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
+		# conda-forge's binaries hold these paths instead, padded for rewriting.
+		! is_conda || OLD=$folder NEW=$prefix$folder perl -0777 -pi -e \
+			's/\Q$ENV{OLD}\E\0+/pack "a" . length $&, $ENV{NEW}/ge' "$bindir"/{postgres,pg_config}
 		cp --recursive --symbolic-link --no-clobber "$folder/." "$prefix$folder" 2>/dev/null || true
 	done
 	chmod -R a+rX "$prefix"

@@ -110,7 +110,7 @@ node_explain(CustomScanState *css, List *ancestors, ExplainState *es)
 	Deparser deparser = {
 		.context = set_deparse_context_plan(es->deparse_cxt, (Plan *) scan, ancestors),
 		.input = outerPlan(scan)->targetlist,
-		.prefix = es->verbose || list_length(es->rtable) > 1};
+		.prefix = es->verbose || explained_relations(es) > 1};
 
 	explain_columns(&deparser, "Key", plan->keys, plan->nkeys, es);
 	ExplainPropertyText("Time", deparse_column(&deparser, plan->time_column), es);
