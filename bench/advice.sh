@@ -1,0 +1,94 @@
+#!/usr/bin/env bash
+# The accuracy, speed and memory of session_suggest_gap(), on synthetic traffic.
+#
+#   bench/advice.sh [accuracy] [speed]
+#
+# EVENTS sets the size of the tables that are timed.
+set -euo pipefail
+# shellcheck source=tools/server.sh
+source "$(dirname "$0")/../tools/server.sh"
+
+events=${EVENTS:-10000000}
+
+accuracy() {
+	run_sql --file="$root/test/data/pauses.sql" --file=- <<-'SQL'
+		\echo Traffic with sessions: the factor by which the gap misses the true crossing point
+		SELECT events, count(*) AS samples, count(error) AS suggestions,
+		       round(percentile_cont(0.5) WITHIN GROUP (ORDER BY error)::numeric, 2) AS median,
+		       round(max(error)::numeric, 2) AS worst,
+		       count(*) FILTER (WHERE error <= 1.5) AS "within 1.5",
+		       count(*) FILTER (WHERE covered) AS "truth from low to high"
+		FROM (VALUES (500, 20), (5000, 20), (50000, 3)) size (events, samples),
+		     pg_temp.trials(events, samples, true)
+		GROUP BY events ORDER BY events;
+
+		\echo Traffic without sessions
+		SELECT events, count(*) AS samples, count(*) FILTER (WHERE suggested) AS suggestions
+		FROM (VALUES (50, 200), (500, 100), (5000, 20), (50000, 3)) size (events, samples),
+		     pg_temp.trials(events, samples, false)
+		GROUP BY events ORDER BY events;
+	SQL
+}
+
+# load ORDER: bursts of 20 events, at random times over 90 days.
+load() {
+	run_sql --file="$root/test/data/pauses.sql" --file=- <<-SQL
+		SET client_min_messages = warning;
+		DROP TABLE IF EXISTS events;
+		CREATE UNLOGGED TABLE events AS
+		SELECT 'P' || lpad((burst % 10000)::text, 12, '0') AS key,
+		       to_timestamp(pg_temp.uniform(burst, 1) * 86400 * 90
+		                    + (i + pg_temp.uniform(burst * 20 + i, 2)) * 60) AS ts
+		FROM generate_series(1, $events / 20) burst, generate_series(1, 20) i
+		ORDER BY $1;
+		VACUUM (FREEZE, ANALYZE) events;
+	SQL
+}
+
+# Prints the best of two runs, in seconds.
+seconds() {
+	run_sql --output=/dev/null --command='\timing on' --command="$1" --command="$1" |
+		awk '/^Time:/ && (best == "" || $2 < best) { best = $2 } END { printf "%.2f", best / 1000 }'
+}
+
+# Prints how much a query adds to its backend's peak memory, in MB, beyond a plain scan.
+megabytes() {
+	local peak="SELECT substring(pg_read_file('/proc/self/status'), 'VmHWM:\s*(\d+)')::int / 1024"
+	run_sql --no-align --tuples-only --command='SET max_parallel_workers_per_gather = 0' \
+		--command='SELECT count(ts) FROM events' --command="$peak" --command="$1" --command="$peak" |
+		awk 'NR == 2 { before = $1 } NR == 4 { print $1 - before }'
+}
+
+row() {
+	printf '%-14s %12s %10s %12s %17s %11s\n' "$@"
+}
+
+# measure LABEL ORDER
+measure() {
+	local suggest='SELECT session_suggest_gap(key, ts) FROM events'
+	load "$2"
+	row "$1" "$(seconds "$suggest")" \
+		"$(seconds 'SELECT session_gap_histogram(key, ts) FROM events')" \
+		"$(seconds "SELECT * FROM events ORDER BY ts OFFSET $events")" \
+		"$(seconds "SELECT * FROM events ORDER BY key COLLATE \"C\", ts OFFSET $events")" \
+		"$(megabytes "$suggest")"
+}
+
+speed() {
+	echo "Seconds for $events events of 10000 keys"
+	row rows suggest_gap histogram 'ORDER BY ts' 'ORDER BY key, ts' 'memory, MB'
+	measure 'in time order' ts
+	measure shuffled 'pg_temp.uniform(burst * 20 + i, 3)'
+}
+
+stage
+start_server jit=off shared_buffers=1GB work_mem=1GB max_parallel_workers_per_gather=1
+run_sql --command='CREATE EXTENSION sessionwin'
+[ $# != 0 ] || set -- accuracy speed
+for part; do
+	case $part in
+	accuracy) accuracy ;;
+	speed) speed ;;
+	*) die "usage: bench/advice.sh [accuracy] [speed]" ;;
+	esac
+done

@@ -1,0 +1,86 @@
+-- session_suggest_gap()
+\set ECHO none
+\i test/data/pauses.sql
+\set ECHO all
+SET IntervalStyle = postgres;
+
+-- It finds the true crossing point of two known laws.
+SELECT name, bool_and(suggested AND error < 1.5) AS within_half_again
+FROM pg_temp.trials(5000, 2, true) GROUP BY name ORDER BY name COLLATE "C";
+
+-- Traffic without sessions gets no suggestion, however much of it there is.
+SELECT events, count(*) AS samples, count(*) FILTER (WHERE suggested) AS suggestions
+FROM (VALUES (40, 20), (300, 10), (5000, 1)) size (events, samples),
+     pg_temp.trials(events, samples, false)
+GROUP BY events ORDER BY events;
+
+-- Nor does scanty traffic, even with sessions.
+SELECT count(*) AS samples, count(*) FILTER (WHERE suggested) AS suggestions
+FROM pg_temp.trials(25, 5, true);
+
+SELECT events, (SELECT session_suggest_gap('a', at_minute(0)) FROM generate_series(1, events))
+FROM unnest('{0,1,2,1000}'::int[]) events;
+
+-- Nor do a fast and a slow key, each of them steady, nor random events sent twice.
+SELECT session_suggest_gap(period::text, i * period + pick(i, period, period / 10))
+FROM generate_series(1, 1000) i, unnest('{100,1000000}'::bigint[]) period;
+
+SELECT session_suggest_gap(key, ts)
+FROM traffic t, pg_temp.events(t, 3000, 1), generate_series(1, 2) WHERE name = 'random';
+
+CREATE TEMP TABLE visits AS
+SELECT e.* FROM traffic t, pg_temp.events(t, 5000, 1) e WHERE name = '30 s, 4 h';
+SELECT (session_suggest_gap(key, ts)).* FROM visits;
+
+-- Row order, the time zone, the time type, ties, NULL times and a NULL key change nothing,
+-- and nor do a few times that are wildly wrong.
+SET TimeZone = 'Australia/Lord_Howe';
+SELECT session_suggest_gap(key, ts ORDER BY ts DESC) AS reversed,
+       session_suggest_gap(key, ts ORDER BY md5(ts::text)) AS shuffled,
+       session_suggest_gap(nullif(key, '3'), ts AT TIME ZONE 'UTC') AS without_zone,
+       session_suggest_gap(key, (extract(epoch FROM ts) * 1000)::bigint) AS milliseconds
+FROM visits \gx
+SELECT session_suggest_gap(key, ts) AS with_ties
+FROM (TABLE visits UNION ALL TABLE visits UNION ALL SELECT key, NULL FROM visits) v;
+SELECT (session_suggest_gap(key, ts)).gap BETWEEN '12 min' AND '20 min' AS with_strays
+FROM (TABLE visits UNION ALL SELECT DISTINCT key, timestamptz 'epoch' FROM visits
+      UNION ALL SELECT DISTINCT key, timestamptz '2099-01-01 00:00+00' FROM visits) v;
+
+-- From low to high, the number of sessions hardly moves; outside, it does. A shallow
+-- valley has a narrow floor.
+SELECT name, round(extract(epoch FROM high) / extract(epoch FROM low)) AS high_over_low,
+       round(100.0 * at_low / at_gap) AS percent_at_low,
+       round(100.0 * at_high / at_gap) AS percent_at_high
+FROM traffic t,
+     LATERAL (SELECT (session_suggest_gap(key, ts)).* FROM pg_temp.events(t, 5000, 1)) s,
+     LATERAL (SELECT sum(num_sessions(l)), sum(num_sessions(g)), sum(num_sessions(h))
+              FROM (SELECT session_window(ts, low) AS l, session_window(ts, gap) AS g,
+                           session_window(ts, high) AS h
+                    FROM pg_temp.events(t, 5000, 1) GROUP BY key) k) n (at_low, at_gap, at_high)
+WHERE name IN ('10 s, 10 min', '30 s, 4 h', '50 ms, 1 min') ORDER BY 2;
+
+-- Dates get whole days: five days running, every four weeks.
+SELECT (session_suggest_gap('a', date '2020-01-06' + 28 * month + day)).*
+FROM generate_series(0, 39) month, generate_series(0, 4) day;
+
+-- Batches 2 to 6 hours apart, and so fast that rounding to minutes leaves mostly ties.
+SELECT *
+FROM (SELECT (session_suggest_gap('a', date_trunc('minute', at_minute(minutes), 'UTC'))).*
+      FROM generate_series(1, 500) batch, generate_series(1, 10) i,
+           LATERAL (SELECT batch * 240 + pick(batch, 1, 7200) / 60.0 + i / 100.0) m (minutes)) s;
+
+-- Pauses that a bigint cannot hold.
+SELECT low <= gap AND gap <= high AND low > 1 AS in_order
+FROM (SELECT (session_suggest_gap(key::text, edge + i)).*
+      FROM generate_series(1, 50) key, generate_series(0, 7) i,
+           unnest('{-9223372036854775808,9223372036854775800}'::bigint[]) edge) s;
+
+-- The final function leaves its state fit for more rows, and for the other aggregate.
+SELECT running = (SELECT session_suggest_gap(key, ts) FROM visits) AS same
+FROM (SELECT key, session_suggest_gap(key, ts) OVER (ORDER BY key) AS running FROM visits) w
+WHERE key = '9' LIMIT 1;
+SELECT (session_suggest_gap(key, ts)).gap, cardinality(session_gap_histogram(key, ts))
+FROM visits;
+
+SELECT error_of($$SELECT session_suggest_gap('a', timestamptz 'infinity')$$);
+SELECT error_of($$SELECT session_gap_histogram('a', date '-infinity')$$);
