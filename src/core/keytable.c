@@ -9,7 +9,7 @@
 #include "compat.h"
 #include "core/keytable.h"
 
-#define FIRST_SIZE 64
+#define FIRST_SIZE 128
 
 typedef struct KeyEntry
 {
@@ -55,12 +55,11 @@ keys_equal(const KeyTable *table, Key a, Key b)
 #include "lib/simplehash.h"
 
 KeyTable *
-keytable_create(MemoryContext context, uint32 expected, KeysMatch match, void *arg)
+keytable_create(MemoryContext context, KeysMatch match, void *arg)
 {
 	KeyTable *table = MemoryContextAlloc(context, sizeof(KeyTable));
 
-	table->hash =
-		keyhash_create(context, Max(expected + expected / 2, FIRST_SIZE), table);
+	table->hash = keyhash_create(context, FIRST_SIZE, table);
 	table->match = match;
 	table->arg = arg;
 	return table;
@@ -80,8 +79,13 @@ enter_key(KeyTable *table, Key key, bool *found)
 uint32
 keytable_number(KeyTable *table, Key key)
 {
+	const KeyEntry *first = &table->hash->data[key.hash & table->hash->sizemask];
 	bool found;
 
+	/* Most look-ups are for a key that is there, in the place that it prefers. */
+	if (first->status == keyhash_SH_IN_USE && first->key.hash == key.hash &&
+		keys_identical(first->key, key))
+		return first->number;
 	return enter_key(table, key, &found)->number;
 }
 
@@ -91,12 +95,23 @@ keytable_count(const KeyTable *table)
 	return table->hash->members;
 }
 
+/* Empty the table, and size it for as many keys again to be found quickly. */
+void
+keytable_reset(KeyTable *table)
+{
+	bool crowded = table->hash->members > table->hash->size / 2;
+
+	keyhash_reset(table->hash);
+	if (crowded)
+		keyhash_grow(table->hash, 2 * table->hash->size);
+}
+
 TextKeys *
 textkeys_create(MemoryContext context)
 {
 	TextKeys *keys = MemoryContextAlloc(context, sizeof(TextKeys));
 
-	keys->table = keytable_create(context, 0, NULL, NULL);
+	keys->table = keytable_create(context, NULL, NULL);
 	keys->context = context;
 	keys->capacity = keys->probe_length = FIRST_SIZE;
 	keys->texts = MemoryContextAlloc(context, FIRST_SIZE * sizeof(text *));

@@ -27,9 +27,9 @@ typedef struct TextKeys TextKeys;
 
 #define WORDS_FOR_BYTES(bytes) (((bytes) + sizeof(uint64) - 1) / sizeof(uint64))
 
-extern KeyTable *keytable_create(MemoryContext context, uint32 expected,
-								 KeysMatch match, void *arg);
+extern KeyTable *keytable_create(MemoryContext context, KeysMatch match, void *arg);
 extern uint32 keytable_number(KeyTable *table, Key key);
+extern void keytable_reset(KeyTable *table);
 extern uint32 keytable_count(const KeyTable *table);
 
 extern TextKeys *textkeys_create(MemoryContext context);

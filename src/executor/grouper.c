@@ -18,11 +18,11 @@
 
 #include "executor/grouper.h"
 
-/* Memory to group a record: its item, scratch space to sort that, its key number. */
-#define BYTES_PER_RECORD (2 * sizeof(TimedItem) + sizeof(uint32))
+/* Memory to group a record: its item, and scratch space to sort that. */
+#define BYTES_PER_RECORD (2 * sizeof(TimedItem))
 
 /* Memory for a key, at the moment when the table of keys is doubling. */
-#define BYTES_PER_KEY 88
+#define BYTES_PER_KEY 148
 
 #define MIN_ROOM ((Size) 48 * 1024)
 
@@ -78,6 +78,9 @@ grouper_create(RecordLayout *layout, Ties ties, Spool *spool, Size limit)
 	grouper->partition_context = AllocSetContextCreate(
 		CurrentMemoryContext, "session partition", ALLOCSET_SMALL_SIZES);
 
+	grouper->workspace_context = AllocSetContextCreate(
+		CurrentMemoryContext, "session workspace", ALLOCSET_SMALL_SIZES);
+
 	grouper->tie_order = palloc0(sizeof(SortSupportData) * ties.count);
 	for (int i = 0; i < ties.count; i++)
 	{
@@ -114,18 +117,14 @@ grouper_close(Grouper *grouper)
 		pop_level(grouper);
 }
 
-/* Read the chunks in files, and return them linked ahead of those in memory. */
+/* Read the chunks in files into one, and link it ahead of those in memory. */
 static const Chunk *
-load_chunks(Spool *spool, int number)
+load_chunks(Spool *spool, int number, Chunk *loaded)
 {
 	Partition *partition = &spool->partitions[number];
-	Chunk *loaded;
 	Size unread = partition->file_words;
 	ListCell *cell;
 
-	if (unread == 0)
-		return partition->first;
-	loaded = palloc_extended(sizeof(Chunk) + sizeof(uint64) * unread, MCXT_ALLOC_HUGE);
 	loaded->next = partition->first;
 	loaded->length = unread;
 
@@ -145,19 +144,18 @@ load_chunks(Spool *spool, int number)
 					  *record##_end = (const Record *) ((words) + (length)); \
 		 record < record##_end; record = record_after(record))
 
-/* Bring each key's records together, unless there are more than max_keys keys. */
+/* Bring each key's records together, unless there are too many keys. */
 static bool
-group_partition(Grouper *grouper, Spool *spool, int number, Size max_keys)
+group_partition(Grouper *grouper, Spool *spool, int number)
 {
 	RecordLayout *layout = grouper->layout;
 	uint32 records = spool->cursors[number].records;
-	const Chunk *chunks = load_chunks(spool, number);
-	uint32 *numbers = palloc_extended(sizeof(uint32) * records, MCXT_ALLOC_HUGE);
-	KeyTable *table =
-		keytable_create(CurrentMemoryContext, Min(grouper->keys_before, max_keys),
-						layout->bytewise ? NULL : keys_match, layout);
+	TimedItem *items = (TimedItem *) grouper->workspace;
+	TimedItem *scratch = items + records;
+	const Chunk *chunks = load_chunks(spool, number, (Chunk *) (scratch + records));
+	uint32 *numbers = (uint32 *) scratch; /* not needed once sorting begins */
+	KeyTable *table = grouper->table;
 	uint32 *starts;
-	uint32 largest = 0;
 	uint32 n = 0;
 
 	for (const Chunk *chunk = chunks; chunk; chunk = chunk->next)
@@ -165,12 +163,12 @@ group_partition(Grouper *grouper, Spool *spool, int number, Size max_keys)
 		{
 			CHECK_FOR_INTERRUPTS();
 			numbers[n] = keytable_number(table, record_key(layout, record));
-			if (unlikely(numbers[n++] >= max_keys))
+			if (unlikely(numbers[n++] >= grouper->max_keys))
 				return false;
 		}
 	Assert(n == records);
 
-	grouper->keys_before = grouper->nkeys = keytable_count(table);
+	grouper->nkeys = keytable_count(table);
 	starts = palloc_extended(sizeof(uint32) * grouper->nkeys,
 							 MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	for (uint32 i = 0; i < n; i++)
@@ -179,21 +177,19 @@ group_partition(Grouper *grouper, Spool *spool, int number, Size max_keys)
 	{
 		uint32 count = starts[k];
 
-		largest = Max(largest, count);
 		starts[k] = start;
 		start += count;
 	}
 
-	grouper->items = palloc_extended(sizeof(TimedItem) * ((Size) records + largest),
-									 MCXT_ALLOC_HUGE);
-	grouper->scratch = grouper->items + records;
 	n = 0;
 	for (const Chunk *chunk = chunks; chunk; chunk = chunk->next)
 	{
 		CHECK_FOR_INTERRUPTS();
 		foreach_record (record, chunk->words, chunk->length)
-			grouper->items[starts[numbers[n++]]++] = (TimedItem){record->time, record};
+			items[starts[numbers[n++]]++] = (TimedItem){record->time, record};
 	}
+	grouper->items = items;
+	grouper->scratch = scratch;
 	grouper->key_ends = starts;
 	return true;
 }
@@ -264,18 +260,45 @@ memory_left(Grouper *grouper)
 	return Max(grouper->limit - Min(used, grouper->limit), MIN_ROOM);
 }
 
+static void
+free_workspace(Grouper *grouper)
+{
+	MemoryContextReset(grouper->workspace_context);
+	grouper->workspace_bytes = 0;
+}
+
 static bool
 try_partition(Grouper *grouper, Spool *spool, int number)
 {
+	RecordLayout *layout = grouper->layout;
 	int64 records = spool->cursors[number].records;
-	Size need = BYTES_PER_RECORD * records +
+	Size need = BYTES_PER_RECORD * records + sizeof(Chunk) +
 				sizeof(uint64) * spool->partitions[number].file_words;
-	Size room = memory_left(grouper);
 
-	if (need < room && records <= PG_INT32_MAX &&
-		group_partition(grouper, spool, number, (room - need) / BYTES_PER_KEY))
+	if (need <= grouper->workspace_bytes)
+		keytable_reset(grouper->table);
+	else
+	{
+		Size room;
+
+		free_workspace(grouper);
+		room = memory_left(grouper);
+		if (need >= room || records > PG_INT32_MAX)
+			return false;
+
+		/* Leave a margin for the next partition, which will be about as large. */
+		grouper->workspace_bytes = need + Min(need, room - need) / 4;
+		grouper->workspace = MemoryContextAllocHuge(grouper->workspace_context,
+													grouper->workspace_bytes);
+		advise_huge_pages(grouper->workspace, grouper->workspace_bytes);
+		grouper->table = keytable_create(grouper->workspace_context,
+										 layout->bytewise ? NULL : keys_match, layout);
+		grouper->max_keys = (room - grouper->workspace_bytes) / BYTES_PER_KEY;
+	}
+
+	if (group_partition(grouper, spool, number))
 		return true;
-	leave_partition(grouper);
+	free_workspace(grouper);
 	return false;
 }
 

@@ -38,6 +38,13 @@ typedef struct Grouper
 	MemoryContext context;
 	List *levels; /* a stack of spools, each a partition of the one before */
 
+	/* Kept from one partition to the next, since fresh memory is slow to touch */
+	MemoryContext workspace_context;
+	char *workspace;
+	Size workspace_bytes;
+	KeyTable *table;
+	Size max_keys; /* that it has room for */
+
 	/* The current partition: the items of key k end at key_ends[k]. */
 	MemoryContext partition_context;
 	TimedItem *items;
@@ -45,7 +52,6 @@ typedef struct Grouper
 	uint32 *key_ends;
 	uint32 nkeys;
 	uint32 next_key;
-	uint32 keys_before; /* in the last one, as a guess at the next */
 } Grouper;
 
 extern Grouper *grouper_create(RecordLayout *layout, Ties ties, Spool *spool,

@@ -53,7 +53,7 @@ choose_values(HashAggregateNode *agg, const Events *events)
 	agg->max_length_value = plan->max_length_column == NO_COLUMN
 								? NO_COLUMN
 								: add_value(layout, &events->max_lengths);
-	layout->run_words = FOLDED_RUN_SIZE(plan->nfolds) / sizeof(uint64) - 1;
+	layout->run_words = FOLDED_RUN_WORDS(plan->nfolds);
 }
 
 static RunCache *
@@ -150,7 +150,8 @@ read_input(HashAggregateNode *agg)
 	{
 		int count = events->count;
 
-		keys_encode(&node->layout, node->batch, count, events->keys);
+		events->one_word_keys =
+			keys_encode(&node->layout, node->batch, count, events->keys);
 
 		/* A max_length could cut a run in two, so it rules them out. */
 		if (make_events(&node->node, node->batch, events) &&
@@ -158,8 +159,7 @@ read_input(HashAggregateNode *agg)
 			node->node.max_length == NO_MAX_LENGTH)
 			count = run_cache_add(cache, events, rows);
 		else
-			for (int row = 0; row < count; row++)
-				rows[row] = row;
+			list_all_rows(rows, count);
 		records_write(&node->layout, node->spool, events->keys, &events->times, rows,
 					  count);
 	}

@@ -8,10 +8,20 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bswap.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "executor/record.h"
+
+#define BLOCK_WORDS 1024
+
+/* Converts between a word in memory and one whose first byte is the lowest. */
+#ifdef WORDS_BIGENDIAN
+#define little_endian(word) pg_bswap64(word)
+#else
+#define little_endian(word) (word)
+#endif
 
 void
 layout_set_keys(RecordLayout *layout, const SessionPlan *plan, Batch *batch)
@@ -25,8 +35,7 @@ layout_set_keys(RecordLayout *layout, const SessionPlan *plan, Batch *batch)
 		layout->keys[i].collation = plan->keys[i].collation;
 		layout->bytewise &= plan->keys[i].bytewise;
 	}
-	layout->key_capacity = BATCH_ROWS;
-	layout->key_words = palloc(sizeof(uint64) * layout->key_capacity);
+	layout->key_block = palloc(sizeof(uint64) * BLOCK_WORDS);
 	if (layout->bytewise)
 		return;
 
@@ -44,51 +53,91 @@ layout_set_keys(RecordLayout *layout, const SessionPlan *plan, Batch *batch)
 	}
 }
 
-static inline uint64 *
-room_for(RecordLayout *layout, Size used, Size words)
+/* Writes one key after another, and hashes each on the way. */
+typedef struct KeyWriter
 {
-	if (unlikely(used + words > layout->key_capacity))
+	uint64 *start; /* of the current key */
+	uint64 *next;
+	uint64 *end;
+	uint64 hash;
+} KeyWriter;
+
+/* Move the current key to a new block.  Earlier keys stay where they are. */
+static pg_noinline KeyWriter
+new_block(KeyWriter writer, Size words)
+{
+	Size done = writer.next - writer.start;
+	Size length = Max(done + words, BLOCK_WORDS);
+	uint64 *block = palloc_extended(sizeof(uint64) * length, MCXT_ALLOC_HUGE);
+
+	memcpy(block, writer.start, sizeof(uint64) * done);
+	return (KeyWriter){block, block + done, block + length, writer.hash};
+}
+
+static inline void
+make_room(KeyWriter *writer, Size words)
+{
+	if (unlikely(words > (Size) (writer->end - writer->next)))
+		*writer = new_block(*writer, words);
+}
+
+static inline void
+put_word(KeyWriter *writer, uint64 word)
+{
+	*writer->next++ = word;
+	writer->hash = key_hash_step(writer->hash, word);
+}
+
+/* The last 1 to 7 of "size" bytes as a word, without reading past them. */
+static inline uint64
+last_bytes(const char *bytes, Size size)
+{
+	Size count = size % sizeof(uint64);
+	uint64 word = 0;
+
+	if (size > sizeof(uint64))
 	{
-		layout->key_capacity = Max(used + words, 2 * layout->key_capacity);
-		layout->key_words =
-			repalloc_huge(layout->key_words, sizeof(uint64) * layout->key_capacity);
+		memcpy(&word, bytes + size - sizeof(uint64), sizeof(uint64));
+		word = little_endian(word) >> BITS_PER_BYTE * (sizeof(uint64) - count);
 	}
-	return layout->key_words + used;
-}
-
-/* Append bytes, after "skip" bytes that the caller fills in; returns the words. */
-static inline Size
-put_bytes(RecordLayout *layout, Size used, Size skip, const void *bytes, Size size)
-{
-	Size words = WORDS_FOR_BYTES(skip + size);
-	uint64 *out = room_for(layout, used, words);
-
-	out[words - 1] = 0;
-	memcpy((char *) out + skip, bytes, size);
-	return words;
-}
-
-/* Append a varlena with the one header that its length and type call for. */
-static Size
-put_varlena(RecordLayout *layout, Size used, const Column *column, Datum datum)
-{
-	struct varlena *value = PG_DETOAST_DATUM_PACKED(datum);
-	Size size = VARSIZE_ANY_EXHDR(value);
-	bool is_short = column->packable && size + VARHDRSZ_SHORT <= VARATT_SHORT_MAX;
-	Size words = put_bytes(layout, used, is_short ? VARHDRSZ_SHORT : VARHDRSZ,
-						   VARDATA_ANY(value), size);
-
-	if (is_short)
-		SET_VARSIZE_SHORT(layout->key_words + used, size + VARHDRSZ_SHORT);
 	else
-		SET_VARSIZE(layout->key_words + used, size + VARHDRSZ);
-	if (PointerGetDatum(value) != datum)
-		pfree(value);
-	return words;
+		while (count-- > 0)
+			word = word << BITS_PER_BYTE | (uint8) bytes[count];
+	return little_endian(word);
 }
 
-static inline Size
-put_value(RecordLayout *layout, Size used, const Column *column, Datum value)
+static pg_attribute_always_inline void
+put_bytes(KeyWriter *writer, const char *bytes, Size size)
+{
+	make_room(writer, WORDS_FOR_BYTES(size));
+	for (Size i = 0; i + sizeof(uint64) <= size; i += sizeof(uint64))
+	{
+		uint64 word;
+
+		memcpy(&word, bytes + i, sizeof(uint64));
+		put_word(writer, word);
+	}
+	if (size % sizeof(uint64) != 0)
+		put_word(writer, last_bytes(bytes, size));
+}
+
+/* Detoast a varlena, and give it the one header that its length and type call for. */
+static pg_noinline Pointer
+canonical_varlena(const Column *column, Datum datum)
+{
+	struct varlena *value = PG_DETOAST_DATUM(datum);
+	Pointer packed;
+
+	if (!column->packable || !VARATT_CAN_MAKE_SHORT(value))
+		return (Pointer) value;
+	packed = palloc(VARATT_CONVERTED_SHORT_SIZE(value));
+	SET_VARSIZE_SHORT(packed, VARATT_CONVERTED_SHORT_SIZE(value));
+	memcpy(VARDATA_SHORT(packed), VARDATA(value), VARSIZE(value) - VARHDRSZ);
+	return packed;
+}
+
+static pg_attribute_always_inline void
+put_value(KeyWriter *writer, const Column *column, Datum value)
 {
 	Pointer pointer = DatumGetPointer(value);
 
@@ -97,42 +146,50 @@ put_value(RecordLayout *layout, Size used, const Column *column, Datum value)
 		/* The unused bits of a Datum depend on where it came from. */
 		int unused = BITS_PER_BYTE * (sizeof(Datum) - column->length);
 
-		*room_for(layout, used, 1) = (int64) (value << unused) >> unused;
-		return 1;
+		make_room(writer, 1);
+		put_word(writer, (int64) (value << unused) >> unused);
 	}
-	if (column->length != -1)
-		return put_bytes(layout, used, 0, pointer,
-						 att_addlength_pointer(0, column->length, pointer));
-	if (likely(VARATT_IS_SHORT(pointer) && !VARATT_IS_EXTERNAL(pointer) &&
-			   column->packable))
-		return put_bytes(layout, used, 0, pointer, VARSIZE_SHORT(pointer));
-	return put_varlena(layout, used, column, value);
+	else if (column->length == -1 && column->packable && VARATT_IS_SHORT(pointer) &&
+			 !VARATT_IS_EXTERNAL(pointer))
+		put_bytes(writer, pointer, VARSIZE_SHORT(pointer));
+	else
+	{
+		if (column->length == -1)
+			pointer = canonical_varlena(column, value);
+		put_bytes(writer, pointer, att_addlength_pointer(0, column->length, pointer));
+	}
 }
 
-static inline Size
-put_key(RecordLayout *layout, Size used, int row)
+static pg_attribute_always_inline Key
+put_key(KeyWriter *writer, const KeyColumn *columns, int ncolumns, int row)
 {
-	Size length = 0;
 	uint64 nulls = 0;
 
-	for (int i = 0; i < layout->nkeys; i++)
+	writer->start = writer->next;
+	writer->hash = 0;
+	for (int i = 0; i < ncolumns; i++)
 	{
-		const Column *column = layout->keys[i].column;
+		const Column *column = columns[i].column;
 
-		if (unlikely(column->isnull[row]))
+		if (likely(!column->isnull[row]))
 		{
-			Size words = WORDS_FOR_BYTES(Max(column->length, 1));
-
-			memset(room_for(layout, used + length, words), 0, sizeof(uint64) * words);
-			length += words;
-			nulls |= UINT64CONST(1) << i;
+			put_value(writer, column, column->values[row]);
+			continue;
 		}
-		else
-			length += put_value(layout, used + length, column, column->values[row]);
+		for (int bytes = 0; bytes < Max(column->length, 1); bytes += sizeof(uint64))
+		{
+			make_room(writer, 1);
+			put_word(writer, 0);
+		}
+		nulls |= UINT64CONST(1) << i;
 	}
 	if (unlikely(nulls != 0))
-		*room_for(layout, used + length++, 1) = nulls;
-	return length;
+	{
+		make_room(writer, 1);
+		put_word(writer, nulls);
+	}
+	return (Key){writer->start, writer->next - writer->start,
+				 key_hash_finish(writer->hash)};
 }
 
 /* Hash a row's key with the functions that go with its equality operators. */
@@ -154,13 +211,17 @@ hash_by_operators(RecordLayout *layout, int row)
 	return key_hash_finish(state);
 }
 
-/* Make the keys of a batch.  They are valid as long as its values are. */
-void
+/*
+ * Make the keys of a batch, which are valid as long as its values are.  Returns
+ * true if each is known to be a single word.
+ */
+bool
 keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys)
 {
 	const Column *only = layout->nkeys == 1 ? layout->keys[0].column : NULL;
 	MemoryContext caller;
-	Size used = 0;
+	KeyWriter writer = {layout->key_block, layout->key_block,
+						layout->key_block + BLOCK_WORDS, 0};
 
 	/* A bigint is its own key. */
 	if (only && layout->bytewise && only->by_value && only->length == sizeof(uint64) &&
@@ -170,24 +231,22 @@ keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys)
 
 		for (int row = 0; row < rows; row++)
 			keys[row] = (Key){&words[row], 1, key_hash(&words[row], 1)};
-		return;
+		return true;
 	}
 
 	caller = MemoryContextSwitchTo(batch->context);
-	for (int row = 0; row < rows; row++)
-		used += keys[row].length = put_key(layout, used, row);
+	if (only)
+		for (int row = 0; row < rows; row++)
+			keys[row] = put_key(&writer, layout->keys, 1, row);
+	else
+		for (int row = 0; row < rows; row++)
+			keys[row] = put_key(&writer, layout->keys, layout->nkeys, row);
 
-	used = 0;
-	for (int row = 0; row < rows; row++)
-	{
-		Key *key = &keys[row];
-
-		key->words = layout->key_words + used;
-		key->hash = layout->bytewise ? key_hash(key->words, key->length)
-									 : hash_by_operators(layout, row);
-		used += key->length;
-	}
+	if (!layout->bytewise)
+		for (int row = 0; row < rows; row++)
+			keys[row].hash = hash_by_operators(layout, row);
 	MemoryContextSwitchTo(caller);
+	return false;
 }
 
 /* The by-reference columns point into the key's words. */

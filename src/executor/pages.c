@@ -21,6 +21,8 @@
 #include "compat.h"
 #include "executor/batch.h"
 
+#define PREFETCH_STEP 64
+
 typedef struct PageReader
 {
 	ScanState *scan;
@@ -30,6 +32,8 @@ typedef struct PageReader
 	/* Where each column is in a tuple without NULLs, unless that can vary */
 	int *offsets;
 	bool offsets_fixed;
+
+	Buffer last_buffer;
 } PageReader;
 
 /* The offset of an attribute in every tuple without NULLs, or -1. */
@@ -92,12 +96,11 @@ page_reader_create(PlanState *input)
 }
 
 static void
-read_at_offset(Column *column, HeapTupleHeader *tuples, int rows, int offset)
+read_at_offset(Column *column, char **data, int rows, int offset)
 {
 #define READ_ALL(by_value, length) \
 	for (int row = 0; row < rows; row++) \
-	column->values[row] = fetch_att( \
-		(char *) tuples[row] + tuples[row]->t_hoff + offset, by_value, length)
+	column->values[row] = fetch_att(data[row] + offset, by_value, length)
 
 	/* Constant arguments let the compiler make tight loops of the usual cases. */
 	if (!column->by_value)
@@ -126,6 +129,21 @@ read_through_slot(PageReader *reader, Batch *batch, HeapTupleHeader *tuples, int
 	}
 }
 
+/*
+ * Waiting for memory is most of the cost here.  Pages that were loaded in order
+ * sit in consecutive buffers, so we can often guess the next one and prefetch it.
+ * Without a guess, this returns the current page, which is harmless.
+ */
+static const char *
+guess_next_page(PageReader *reader, Buffer buffer)
+{
+	bool in_order =
+		buffer == reader->last_buffer + 1 && buffer > 0 && buffer < NBuffers;
+
+	reader->last_buffer = buffer;
+	return BufferGetPage(in_order ? buffer + 1 : buffer);
+}
+
 /* Read the row that the scan has just returned, and the rest of its page. */
 int
 page_reader_read(PageReader *reader, Batch *batch)
@@ -135,24 +153,33 @@ page_reader_read(PageReader *reader, Batch *batch)
 	const OffsetNumber *visible = heap->rs_vistuples + heap->rs_cindex;
 	int rows = heap->rs_ntuples - heap->rs_cindex;
 	HeapTupleHeader tuples[BATCH_ROWS];
-	bool regular = reader->offsets_fixed;
+	char *data[BATCH_ROWS];
+	const char *ahead = guess_next_page(reader, heap->rs_cbuf);
+	int flags = 0;
+	int fewest = reader->needed; /* attributes in a tuple */
 
 	Assert(heap->rs_base.rs_flags & SO_ALLOW_PAGEMODE);
 	for (int row = 0; row < rows; row++)
 	{
-		tuples[row] =
+		HeapTupleHeader tuple =
 			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, visible[row]));
-		__builtin_prefetch(tuples[row]);
-	}
-	for (int row = 0; row < rows; row++)
-		regular &= !(tuples[row]->t_infomask & HEAP_HASNULL) &
-				   ((int) HeapTupleHeaderGetNatts(tuples[row]) >= reader->needed);
 
-	if (regular)
+		__builtin_prefetch(ahead + ((char *) tuple - page), 0, 2);
+		tuples[row] = tuple;
+		data[row] = (char *) tuple + tuple->t_hoff;
+		flags |= tuple->t_infomask;
+		fewest = Min(fewest, (int) HeapTupleHeaderGetNatts(tuple));
+	}
+
+	if (reader->offsets_fixed && !(flags & HEAP_HASNULL) && fewest == reader->needed)
 		for (int i = 0; i < batch->ncolumns; i++)
-			read_at_offset(&batch->columns[i], tuples, rows, reader->offsets[i]);
+			read_at_offset(&batch->columns[i], data, rows, reader->offsets[i]);
 	else
 		read_through_slot(reader, batch, tuples, rows);
+
+	for (int offset = 0; offset < ((PageHeader) page)->pd_lower;
+		 offset += PREFETCH_STEP)
+		__builtin_prefetch(ahead + offset, 0, 2);
 
 	/* Account for the rows as if the scan had returned them. */
 	heap->rs_cindex = heap->rs_ntuples - 1;

@@ -98,10 +98,7 @@ records_write(const RecordLayout *layout, Spool *spool, const Key *keys,
 			  const Column *times, const uint16 *rows, int count)
 {
 	int nvalues = layout->nvalues;
-	bool any_nulls = times->has_nulls;
-
-	for (int i = 0; i < nvalues; i++)
-		any_nulls |= layout->values[i]->has_nulls;
+	bool any_nulls = layout_has_nulls(layout, times);
 
 	for (int n = 0; n < count; n++)
 	{

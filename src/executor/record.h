@@ -61,14 +61,13 @@ typedef struct RecordLayout
 	int run_words; /* between the time and the key, with RECORD_RUN */
 
 	MemoryContext compare_context;
-	uint64 *key_words; /* the keys of the current batch */
-	Size key_capacity;
+	uint64 *key_block; /* holds the first keys of the current batch */
 } RecordLayout;
 
 /* key.c */
 extern void layout_set_keys(RecordLayout *layout, const SessionPlan *plan,
 							Batch *batch);
-extern void keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys);
+extern bool keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys);
 extern void key_decode(const RecordLayout *layout, Key key, NullableDatum *columns);
 extern bool keys_match(Key a, Key b, void *layout);
 
@@ -77,6 +76,25 @@ struct Spool;
 extern void records_write(const RecordLayout *layout, struct Spool *spool,
 						  const Key *keys, const Column *times, const uint16 *rows,
 						  int count);
+
+static inline int
+list_all_rows(uint16 *rows, int count)
+{
+	for (int row = 0; row < count; row++)
+		rows[row] = row;
+	return count;
+}
+
+/* Is any time or value of the current batch NULL? */
+static inline bool
+layout_has_nulls(const RecordLayout *layout, const Column *times)
+{
+	bool any = times->has_nulls;
+
+	for (int i = 0; i < layout->nvalues; i++)
+		any |= layout->values[i]->has_nulls;
+	return any;
+}
 
 static inline uint32
 record_length(const Record *record)

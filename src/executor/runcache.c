@@ -16,7 +16,7 @@
 
 #include "executor/runcache.h"
 
-#define MAX_CACHE_BYTES ((Size) 4 * 1024 * 1024)
+#define MAX_CACHE_BYTES ((Size) 2 * 1024 * 1024)
 
 /* The cache is judged after this many evictions, and then rests if it failed. */
 #define TRIAL_EVICTIONS 8192
@@ -65,9 +65,17 @@ slot_for(const RunCache *cache, uint32 hash)
 	return (Record *) (cache->slots + (Size) (hash & cache->mask) * cache->slot_words);
 }
 
-static void
-replace_run(RunCache *cache, Record *slot, Key key, Run event)
+static inline uint32
+run_info(Size key_start, Key key)
 {
+	return (RECORD_HEADER_WORDS + key_start + key.length) << RECORD_FLAG_BITS |
+		   RECORD_RUN;
+}
+
+static pg_noinline void
+replace_run(RunCache *cache, Record *slot, const Events *events, int row)
+{
+	Key key = events->keys[row];
 	uint32 key_start = cache->layout->run_words;
 	FoldedRun *run = record_run(slot);
 
@@ -78,13 +86,68 @@ replace_run(RunCache *cache, Record *slot, Key key, Run event)
 		cache->evicted_events += run->run.events;
 	}
 	slot->hash = key.hash;
-	slot->info =
-		(RECORD_HEADER_WORDS + key_start + key.length) << RECORD_FLAG_BITS | RECORD_RUN;
-	run->run = event;
+	slot->info = run_info(key_start, key);
+	run->run = run_from_claim(events->times.values[row], events->ends.values[row]);
 	for (int i = 0; i < cache->plan->nfolds; i++)
 		run->states[i] = (FoldState){0};
 	for (uint32 i = 0; i < key.length; i++)
 		slot->words[key_start + i] = key.words[i];
+}
+
+/* The loop of run_cache_add(), inlined so that its last three arguments can be constants. */
+static pg_attribute_always_inline int
+add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
+		   bool any_nulls, bool one_word_keys)
+{
+	const RunCache fixed = *cache; /* lets the compiler keep these in registers */
+	const Fold *folds = cache->plan->folds;
+	const Column **inputs = cache->layout->values;
+	const Size key_start = FOLDED_RUN_WORDS(nfolds);
+	int count = events->count;
+	int nrefused = 0;
+
+	for (int row = 0; row < count; row++)
+	{
+		Key key = events->keys[row];
+		Record *slot = slot_for(&fixed, key.hash);
+		FoldedRun *run = record_run(slot);
+		Run event = run_from_claim(events->times.values[row], events->ends.values[row]);
+
+		if (one_word_keys)
+			key.length = 1;
+		if (unlikely((any_nulls && events->times.isnull[row]) ||
+					 (!one_word_keys && key.length > fixed.key_words)))
+		{
+			refused[nrefused++] = row;
+			continue;
+		}
+		if (unlikely(
+				slot->info != run_info(key_start, key) ||
+				!keys_identical(key, (Key){&slot->words[key_start], key.length, 0}) ||
+				!run_absorb(&run->run, &event)))
+			replace_run(cache, slot, events, row);
+
+		for (int i = 0; i < nfolds; i++)
+			if (!any_nulls || !inputs[i]->isnull[row])
+				fold_add(folds[i].kind, &run->states[i], inputs[i]->values[row]);
+	}
+	return nrefused;
+}
+
+static pg_attribute_always_inline int
+add_events_by_folds(RunCache *cache, const Events *events, uint16 *refused,
+					bool one_word_keys)
+{
+	switch (cache->plan->nfolds)
+	{
+		case 0:
+			return add_events(cache, events, refused, 0, false, one_word_keys);
+		case 1:
+			return add_events(cache, events, refused, 1, false, one_word_keys);
+		default:
+			return add_events(cache, events, refused, cache->plan->nfolds, false,
+							  one_word_keys);
+	}
 }
 
 /*
@@ -94,44 +157,20 @@ replace_run(RunCache *cache, Record *slot, Key key, Run event)
 int
 run_cache_add(RunCache *cache, const Events *events, uint16 *refused)
 {
-	const RecordLayout *layout = cache->layout;
-	const Fold *folds = cache->plan->folds;
-	int nfolds = cache->plan->nfolds;
-	int nrefused = 0;
+	int nrefused;
 
 	if (cache->rest > 0)
 	{
 		cache->rest -= events->count;
-		for (int row = 0; row < events->count; row++)
-			refused[row] = row;
-		return events->count;
+		return list_all_rows(refused, events->count);
 	}
 
-	for (int row = 0; row < events->count; row++)
-		__builtin_prefetch(slot_for(cache, events->keys[row].hash), 1);
-
-	for (int row = 0; row < events->count; row++)
-	{
-		Key key = events->keys[row];
-		Record *slot = slot_for(cache, key.hash);
-		FoldedRun *run = record_run(slot);
-		Run event = run_from_claim(events->times.values[row], events->ends.values[row]);
-
-		if (unlikely(events->times.isnull[row] || key.length > cache->key_words))
-		{
-			refused[nrefused++] = row;
-			continue;
-		}
-		if (slot->hash != key.hash || slot->info == 0 ||
-			!keys_identical(record_key(layout, slot), key) ||
-			!run_absorb(&run->run, &event))
-			replace_run(cache, slot, key, event);
-
-		for (int i = 0; i < nfolds; i++)
-			if (likely(!layout->values[i]->isnull[row]))
-				fold_add(folds[i].kind, &run->states[i],
-						 layout->values[i]->values[row]);
-	}
+	if (layout_has_nulls(cache->layout, &events->times))
+		nrefused = add_events(cache, events, refused, cache->plan->nfolds, true, false);
+	else if (events->one_word_keys)
+		nrefused = add_events_by_folds(cache, events, refused, true);
+	else
+		nrefused = add_events_by_folds(cache, events, refused, false);
 
 	if (cache->evictions >= TRIAL_EVICTIONS)
 	{

@@ -15,6 +15,7 @@ typedef struct Events
 {
 	int count;
 	Key keys[BATCH_ROWS];
+	bool one_word_keys;
 	Column times; /* in ticks */
 	Column ends;
 	Column max_lengths;
@@ -24,6 +25,9 @@ extern RunCache *run_cache_create(const SessionPlan *plan, const RecordLayout *l
 								  Spool *spool, int key_bytes, Size budget);
 extern int run_cache_add(RunCache *cache, const Events *events, uint16 *refused);
 extern void run_cache_finish(RunCache *cache);
+
+/* The words of a run record between its time and its key. */
+#define FOLDED_RUN_WORDS(nfolds) (FOLDED_RUN_SIZE(nfolds) / sizeof(uint64) - 1)
 
 static inline FoldedRun *
 record_run(const Record *record)

@@ -68,8 +68,7 @@ read_input(SortNode *sort)
 	ties = choose_values(sort);
 	MemoryContextSwitchTo(caller);
 
-	for (int row = 0; row < BATCH_ROWS; row++)
-		all_rows[row] = row;
+	list_all_rows(all_rows, BATCH_ROWS);
 	while (node->spool && (rows = batch_read(node->batch)) > 0)
 	{
 		keys_encode(&node->layout, node->batch, rows, keys);

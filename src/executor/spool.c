@@ -12,7 +12,7 @@
 #include "executor/spool.h"
 
 /* A partition of this size is grouped within the processor's cache. */
-#define IDEAL_PARTITION_BYTES (512 * 1024)
+#define IDEAL_PARTITION_BYTES (2 * 1024 * 1024)
 
 #define MIN_PARTITION_BITS 3
 #define MIN_CHUNK_BYTES 2048
@@ -75,7 +75,7 @@ spool_destroy(Spool *spool)
 }
 
 /* Faulting in small pages takes longer than filling them, so ask for large ones. */
-static void
+void
 advise_huge_pages(char *start, Size size)
 {
 #ifdef MADV_HUGEPAGE

@@ -9,6 +9,8 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -35,7 +37,7 @@ create_window_path(PlannerInfo *root, RelOptInfo *rel, HashedInput input,
 	*window = *model;
 	window->subpath = sort;
 	window->path.pathkeys = NIL;
-	window->path.parallel_safe = sort->parallel_safe;
+	window->path.parallel_safe = input.partial;
 	window->path.parallel_workers = sort->parallel_workers;
 	window->path.rows = sort->rows;
 	window->path.startup_cost = sort->startup_cost;
@@ -71,6 +73,43 @@ can_sort_by(PlannerInfo *root, SortGroupClause *clause)
 			type == INT8OID || type == INT4OID);
 }
 
+/* Replace each window function by a NULL, and collect it. */
+static Node *
+extract_window_functions(Node *node, List **calls)
+{
+	if (node == NULL || !IsA(node, WindowFunc))
+		return expression_tree_mutator(node, extract_window_functions, calls);
+	*calls = lappend(*calls, node);
+	return (Node *) makeNullConst(exprType(node), -1, exprCollation(node));
+}
+
+/*
+ * The planner keeps all window functions out of workers, lest two that read the
+ * same rows put ties in different orders.  No two of ours read the same rows, so
+ * it is enough that everything evaluated is parallel safe.
+ */
+static bool
+is_parallel_window(PlannerInfo *root, const WindowAggPath *window)
+{
+	List *calls = NIL;
+	Node *rest =
+		extract_window_functions((Node *) window->path.pathtarget->exprs, &calls);
+	bool safe = !root->parse->hasTargetSRFs && is_parallel_safe(root, rest) &&
+				is_parallel_safe(root, window->winclause->startOffset) &&
+				is_parallel_safe(root, window->winclause->endOffset);
+	ListCell *cell;
+
+	foreach (cell, calls)
+	{
+		WindowFunc *call = lfirst(cell);
+
+		safe &= func_parallel(call->winfnoid) == PROPARALLEL_SAFE &&
+				is_parallel_safe(root, (Node *) call->args) &&
+				is_parallel_safe(root, (Node *) call->aggfilter);
+	}
+	return safe;
+}
+
 void
 add_window_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel)
 {
@@ -88,10 +127,14 @@ add_window_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel)
 	if (!list_member_ptr(input_rel->pathlist, below))
 		return;
 
+	if (!has_session_function(root, model.winclause) ||
+		!can_sort_by(root, linitial(model.winclause->orderClause)) ||
+		!can_hash(model.winclause->partitionClause))
+		return;
+
 	/* From here on, the model's cost is that of the WindowAgg alone. */
 	model.path.total_cost -= model.subpath->total_cost;
-	if (has_session_function(root, model.winclause) &&
-		can_sort_by(root, linitial(model.winclause->orderClause)) &&
-		can_hash(model.winclause->partitionClause))
-		add_hashed_paths(root, input_rel, rel, create_window_path, &model);
+	rel->consider_parallel =
+		input_rel->consider_parallel && is_parallel_window(root, &model);
+	add_hashed_paths(root, input_rel, rel, create_window_path, &model);
 }

@@ -17,6 +17,8 @@
 #include "core/run.h"
 #include "window/window.h"
 
+#define RELEASE_ROWS 32
+
 /* What a function knows about its call; kept in fn_extra. */
 typedef struct Call
 {
@@ -41,6 +43,7 @@ typedef struct Walk
 	int64 gap;
 	int64 max_length;
 
+	int64 released;		 /* rows before this position are not needed */
 	NullableDatum value; /* the session's first or last value */
 } Walk;
 
@@ -122,6 +125,16 @@ read_event(FunctionCallInfo fcinfo, Walk *walk, int64 ahead)
 	return true;
 }
 
+/* Let the server forget the rows before this one.  Doing it for each is slow. */
+static inline void
+release_rows(WindowObject window, Walk *walk)
+{
+	int64 position = WinGetCurrentPosition(window);
+
+	if (position >= walk->released + RELEASE_ROWS)
+		WinSetMarkPosition(window, walk->released = position);
+}
+
 static inline void
 begin_session(Walk *walk)
 {
@@ -136,10 +149,9 @@ begin_session(Walk *walk)
 static Walk *
 walk_to_row(FunctionCallInfo fcinfo)
 {
-	WindowObject window = PG_WINDOW_OBJECT();
 	Walk *walk = get_walk(fcinfo);
 
-	WinSetMarkPosition(window, WinGetCurrentPosition(window));
+	release_rows(PG_WINDOW_OBJECT(), walk);
 	if (!read_event(fcinfo, walk, 0))
 		return NULL;
 	if (walk->number == 0 ||
@@ -152,7 +164,6 @@ walk_to_row(FunctionCallInfo fcinfo)
 static Walk *
 walk_to_session(FunctionCallInfo fcinfo)
 {
-	WindowObject window = PG_WINDOW_OBJECT();
 	Walk *walk = get_walk(fcinfo);
 	int64 ahead = 1;
 
@@ -162,7 +173,7 @@ walk_to_session(FunctionCallInfo fcinfo)
 		return walk;
 	}
 
-	WinSetMarkPosition(window, WinGetCurrentPosition(window));
+	release_rows(PG_WINDOW_OBJECT(), walk);
 	if (!walk->event_waits && !read_event(fcinfo, walk, 0))
 		return NULL;
 
