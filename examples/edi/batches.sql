@@ -1,0 +1,55 @@
+-- Partner batches: invoices from one partner, less than 30 minutes apart.
+
+-- Sums by currency, such as {"EUR": 10.50, "USD": 7.00}.
+CREATE FUNCTION edi.totals(currencies text[], amounts numeric[]) RETURNS jsonb
+    LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN (SELECT jsonb_object_agg(coalesce(currency, 'unknown'), total)
+            FROM (SELECT currency, sum(amount) AS total
+                  FROM unnest(currencies, amounts) a (currency, amount)
+                  GROUP BY currency) t);
+
+CREATE VIEW edi.batches AS
+SELECT partner, session(ts, '30 min') AS batch,
+       count(*) AS invoices,
+       max(ts) - min(ts) AS duration,
+       edi.totals(array_agg(currency::text), array_agg(amount::numeric)) AS totals,
+       array_agg(id ORDER BY ts, id) AS message_ids
+FROM edi.messages
+WHERE message_type = 'INVOIC' AND ts IS NOT NULL
+GROUP BY partner, batch;
+
+-- One acknowledgement for each batch, in place of one for each invoice.
+CREATE VIEW edi.partner_summary AS
+SELECT partner,
+       count(*) AS batches,
+       round(avg(invoices), 1) AS avg_size,
+       date_trunc('second', avg(duration)) AS avg_duration,
+       date_trunc('minute', justify_hours((max(lower(batch)) - min(lower(batch)))
+                                          / nullif(count(*) - 1, 0))) AS avg_interval,
+       sum(invoices) - count(*) AS acks_saved,
+       round(100 * (1 - count(*) / sum(invoices))) AS percent_saved
+FROM edi.batches
+GROUP BY partner;
+
+-- The batches that began on a day. Filtering messages by day would cut a batch at midnight.
+CREATE FUNCTION edi.batches_on(day date, zone text DEFAULT 'UTC') RETURNS SETOF edi.batches
+    LANGUAGE sql STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT * FROM edi.batches WHERE (lower(batch) AT TIME ZONE zone)::date = day;
+END;
+
+-- The variant in which a partner may have a gap of its own.
+CREATE TABLE edi.partner_settings AS SELECT partner FROM edi.messages WITH NO DATA;
+ALTER TABLE edi.partner_settings
+    ADD PRIMARY KEY (partner),
+    ADD gap interval NOT NULL CHECK (gap > '0');
+
+CREATE VIEW edi.batches_by_settings AS
+SELECT partner, session(ts, coalesce(gap, '30 min')) AS batch,
+       count(*) AS invoices,
+       max(ts) - min(ts) AS duration,
+       edi.totals(array_agg(currency::text), array_agg(amount::numeric)) AS totals,
+       array_agg(id ORDER BY ts, id) AS message_ids
+FROM edi.messages LEFT JOIN edi.partner_settings USING (partner)
+WHERE message_type = 'INVOIC' AND ts IS NOT NULL
+GROUP BY partner, batch;

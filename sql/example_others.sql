@@ -1,0 +1,6 @@
+-- The web and processing-time examples.
+SET TimeZone = 'UTC';
+SET DateStyle = ISO;
+\set ECHO none
+\i examples/web.sql
+\i examples/processing_time.sql
