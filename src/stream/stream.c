@@ -38,11 +38,17 @@ read_watermark_from(NullableDatum value)
 static int64
 read_length(NullableDatum value, const char *name)
 {
-	const Interval *length = DatumGetIntervalP(value.value);
+	Interval zero = {0};
+	int sign;
 
 	if (value.isnull)
 		return FOREVER;
-	if (length->month == 0 && length->day == 0 && length->time == 0)
+	sign = DatumGetInt32(DirectFunctionCall2(interval_cmp, value.value,
+											 IntervalPGetDatum(&zero)));
+	if (sign < 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be negative", name));
+	if (sign == 0)
 		return 0;
 	return ticks_from_span(TIME_TIMESTAMPTZ, value.value, false, name);
 }
