@@ -54,3 +54,14 @@ FROM edi.orders WHERE partner = 'EMBER' ORDER BY po_number;
 SELECT partner, first_error::timestamp, duration, array_to_string(message_types, ' ') AS type,
        errors, percent_failed || '%' AS rate
 FROM edi.error_bursts ORDER BY first_error;
+
+\qecho '== Grouped APERAK: three new invoices from ACME, and then a late one'
+\qecho
+\ir acknowledgements.sql
+INSERT INTO edi_messages (partner, message_type, ts)
+SELECT 'ACME', 'INVOIC', date '2026-03-23' + unnest('{09:00,09:04,09:11}'::time[]);
+SELECT edi.queue_acknowledgements() \gset
+INSERT INTO edi_messages (partner, message_type, ts) VALUES ('ACME', 'INVOIC', '2026-03-23 09:07');
+SELECT edi.queue_acknowledgements() \gset
+SELECT id AS aperak, partner, lower(batch)::timestamp AS batch, message_ids, follow_up
+FROM edi.acknowledgements ORDER BY id;

@@ -1,6 +1,4 @@
--- The one view to change: it presents a hub's own table to the reports.
---
--- Keep it to a single table and immutable expressions, so that a stream can follow it.
+-- The one file to change: it presents a hub's own table to the reports.
 CREATE SCHEMA edi;
 
 CREATE VIEW edi.messages AS
@@ -13,3 +11,11 @@ SELECT id,                          -- unique and not null; of any type that sor
        currency,
        status = 'error' AS failed
 FROM edi_messages;
+
+-- Only acknowledgements.sql needs this. It defines a stream, so it must read the table
+-- itself, with immutable expressions.
+CREATE VIEW edi.batches_to_acknowledge AS
+SELECT partner, session(ts, '30 min') AS batch, array_agg(id ORDER BY id) AS message_ids
+FROM edi_messages
+WHERE message_type = 'INVOIC'
+GROUP BY partner, batch;
