@@ -70,14 +70,6 @@ list_for(KeyedState *state, uint32 number)
 	return &state->lists[number];
 }
 
-static NullableDatum
-key_datum(const KeyedState *state, uint32 number)
-{
-	const text *key = textkeys_text(state->keys, number);
-
-	return (NullableDatum){PointerGetDatum(key), key == NULL};
-}
-
 /* Refuse a state whose result, or serialized form, would pass the limit. */
 static void
 check_size(KeyedState *state)
@@ -117,27 +109,6 @@ session_keyed_transition(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(state);
 }
 
-PG_FUNCTION_INFO_V1(session_keyed_combine);
-Datum
-session_keyed_combine(PG_FUNCTION_ARGS)
-{
-	KeyedState *state = PG_GETARG_STATE(0);
-	KeyedState *other = PG_GETARG_STATE(1);
-
-	if (other == NULL)
-		return return_state(fcinfo, state);
-	if (state == NULL)
-		state = create_state(other->kind, aggregate_context(fcinfo));
-
-	for (uint32 i = 0; i < other->count; i++)
-	{
-		uint32 number = textkeys_number_datum(state->keys, key_datum(other, i));
-
-		runlist_add_list(list_for(state, number), &other->lists[i]);
-	}
-	PG_RETURN_POINTER(state);
-}
-
 PG_FUNCTION_INFO_V1(session_keyed_serialize);
 Datum
 session_keyed_serialize(PG_FUNCTION_ARGS)
@@ -161,39 +132,58 @@ session_keyed_serialize(PG_FUNCTION_ARGS)
 	PG_RETURN_BYTEA_P(pq_endtypsend(&out));
 }
 
+/*
+ * Building a table of keys only to copy it would double the leader's work, so
+ * this passes the bytes on, and the combine function reads them.
+ */
 PG_FUNCTION_INFO_V1(session_keyed_deserialize);
 Datum
 session_keyed_deserialize(PG_FUNCTION_ARGS)
 {
-	StringInfoData in = open_serialized_state(PG_GETARG_BYTEA_PP(0));
-	KeyedState *state = NULL;
+	PG_RETURN_POINTER(PG_GETARG_BYTEA_PP(0));
+}
 
-	/* A state has at least one key. */
-	do
+PG_FUNCTION_INFO_V1(session_keyed_combine);
+Datum
+session_keyed_combine(PG_FUNCTION_ARGS)
+{
+	KeyedState *state = PG_GETARG_STATE(0);
+	StringInfoData in;
+
+	if (PG_ARGISNULL(1))
+		return return_state(fcinfo, state);
+
+	in = open_serialized_state(PG_GETARG_STATE(1));
+	while (in.cursor < in.len)
 	{
 		int32 length = (int32) pq_getmsgint(&in, sizeof(int32));
 		const char *key = length == -1 ? NULL : pq_getmsgbytes(&in, length);
 		SessionSet *set = set_read_binary(&in);
 
 		if (state == NULL)
-			state = create_state(set->kind, CurrentMemoryContext);
-		if (set->kind != state->kind)
+			state = create_state(set->kind, aggregate_context(fcinfo));
+		if (set->kind != bound_kind(state->kind))
 			ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
 					errmsg("serialized sessions differ in their time type"));
 		runlist_add_all(list_for(state, textkeys_number(state->keys, key, length)),
 						set->sessions, set_count(set));
 		pfree(set);
-	} while (in.cursor < in.len);
-
-	PG_RETURN_POINTER(state);
+	}
+	return return_state(fcinfo, state);
 }
 
-/* Order key numbers by the keys' bytes, with NULL last. */
-static int
-compare_keys(const void *a, const void *b, void *keys)
+typedef struct KeyedList
 {
-	const text *x = textkeys_text(keys, *(const uint32 *) a);
-	const text *y = textkeys_text(keys, *(const uint32 *) b);
+	const text *key;
+	RunList *list;
+} KeyedList;
+
+/* By the keys' bytes, with NULL last. */
+static int
+compare_keys(const void *a, const void *b)
+{
+	const text *x = ((const KeyedList *) a)->key;
+	const text *y = ((const KeyedList *) b)->key;
 	int result;
 
 	CHECK_FOR_INTERRUPTS();
@@ -209,22 +199,21 @@ session_keyed_final(PG_FUNCTION_ARGS)
 {
 	KeyedState *state = PG_GETARG_STATE(0);
 	Oid type = get_element_type(get_func_rettype(fcinfo->flinfo->fn_oid));
-	uint32 *order = palloc(sizeof(uint32) * state->count);
+	KeyedList *order = palloc(sizeof(KeyedList) * state->count);
 	Datum *records = palloc(sizeof(Datum) * state->count);
 	TupleDesc descriptor;
 
 	check_size(state);
 	for (uint32 i = 0; i < state->count; i++)
-		order[i] = i;
-	qsort_arg(order, state->count, sizeof(uint32), compare_keys, state->keys);
+		order[i] = (KeyedList){textkeys_text(state->keys, i), &state->lists[i]};
+	qsort(order, state->count, sizeof(KeyedList), compare_keys);
 
 	descriptor = lookup_rowtype_tupdesc(type, -1);
 	for (uint32 i = 0; i < state->count; i++)
 	{
-		NullableDatum key = key_datum(state, order[i]);
-		SessionSet *set = set_from_runlist(&state->lists[order[i]]);
-		Datum values[2] = {key.value, PointerGetDatum(set)};
-		bool isnull[2] = {key.isnull, false};
+		SessionSet *set = set_from_runlist(order[i].list);
+		Datum values[2] = {PointerGetDatum(order[i].key), PointerGetDatum(set)};
+		bool isnull[2] = {order[i].key == NULL, false};
 
 		CHECK_FOR_INTERRUPTS();
 		records[i] =

@@ -8,6 +8,7 @@
 
 #include "compat.h"
 #include "core/keytable.h"
+#include "core/memory.h"
 
 #define FIRST_SIZE 128
 
@@ -50,9 +51,22 @@ keys_equal(const KeyTable *table, Key a, Key b)
 #define SH_STORE_HASH
 #define SH_GET_HASH(tb, entry) ((entry)->key.hash)
 #define SH_SCOPE static inline
+#define SH_USE_NONDEFAULT_ALLOCATOR
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
+
+static inline void *
+keyhash_allocate(keyhash_hash *hash, Size size)
+{
+	return memset(allocate_block(hash->ctx, size), 0, size);
+}
+
+static inline void
+keyhash_free(keyhash_hash *hash, void *entries)
+{
+	pfree(entries);
+}
 
 KeyTable *
 keytable_create(MemoryContext context, KeysMatch match, void *arg)

@@ -110,6 +110,9 @@ runlist_push_latest(RunList *list)
 		list->settled++;
 	list->runs[list->count++] = list->latest;
 	list->latest = EMPTY_RUN;
+
+	/* Shuffled input comes here for every row, and each time for another key. */
+	__builtin_prefetch(&list->runs[list->count + 1], 1);
 }
 
 void

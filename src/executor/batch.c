@@ -7,12 +7,10 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
+#include "utils/timestamp.h"
 
 #include "compat.h"
 #include "executor/batch.h"
-
-/* A batch ends early once it has copied this much. */
-#define BATCH_BYTES (32 * 1024)
 
 /* Make a batch in the current memory context, to read the input once. */
 Batch *
@@ -35,16 +33,41 @@ batch_create(PlanState *input)
 	}
 	batch->context = AllocSetContextCreate(CurrentMemoryContext, "session batch",
 										   ALLOCSET_DEFAULT_SIZES);
+	batch->copies = palloc(BATCH_BYTES);
 	batch->input = input;
 	batch->pages = page_reader_create(input);
 	return batch;
 }
 
-/* Copy a row, whose values last only until the next; returns the bytes taken. */
-static Size
-copy_row(Batch *batch, int row, TupleTableSlot *slot)
+static inline Datum
+copy_value(Batch *batch, const Column *column, Datum value)
 {
-	Size bytes = 0;
+	Pointer source = DatumGetPointer(value);
+	Pointer copy = batch->copies + batch->copied;
+	Size size = att_addlength_pointer(0, column->length, source);
+
+	batch->copied += MAXALIGN(size);
+	if (unlikely(batch->copied > BATCH_BYTES ||
+				 (column->length == -1 && VARATT_IS_EXTERNAL(source))))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(batch->context);
+
+		/* This flattens an expanded object, which may be of any size. */
+		value = datumCopy(value, false, column->length);
+		batch->copied += MAXALIGN(datumGetSize(value, false, column->length));
+		MemoryContextSwitchTo(caller);
+		return value;
+	}
+	if (size == sizeof(Interval))
+		return PointerGetDatum(memcpy(copy, source, sizeof(Interval)));
+	return PointerGetDatum(memcpy(copy, source, size));
+}
+
+/* Add a copy of a row, since a slot's values last only until its next. */
+void
+batch_add_row(Batch *batch, TupleTableSlot *slot)
+{
+	int row = batch->rows++;
 
 	slot_getallattrs(slot);
 	for (int i = 0; i < batch->ncolumns; i++)
@@ -53,16 +76,9 @@ copy_row(Batch *batch, int row, TupleTableSlot *slot)
 		Datum value = slot->tts_values[i];
 
 		if (!column->by_value && !slot->tts_isnull[i])
-		{
-			MemoryContext caller = MemoryContextSwitchTo(batch->context);
-
-			value = datumCopy(value, false, column->length);
-			bytes += att_addlength_datum(0, column->length, value);
-			MemoryContextSwitchTo(caller);
-		}
+			value = copy_value(batch, column, value);
 		column_set(column, row, value, slot->tts_isnull[i]);
 	}
-	return bytes;
 }
 
 /*
@@ -73,9 +89,6 @@ copy_row(Batch *batch, int row, TupleTableSlot *slot)
 int
 batch_read(Batch *batch)
 {
-	int rows = 0;
-	Size bytes = 0;
-
 	CHECK_FOR_INTERRUPTS();
 	MemoryContextReset(batch->context);
 	for (int i = 0; i < batch->ncolumns; i++)
@@ -85,16 +98,21 @@ batch_read(Batch *batch)
 		batch->columns[i].has_nulls = false;
 	}
 
-	while (!batch->exhausted && rows < BATCH_ROWS && bytes < BATCH_BYTES)
+	batch->rows = 0;
+	batch->copied = 0;
+	while (!batch->exhausted && !batch_is_full(batch))
 	{
 		TupleTableSlot *slot = ExecProcNode(batch->input);
 
 		if (TupIsNull(slot))
 			batch->exhausted = true;
-		else if (batch->pages)
-			return page_reader_read(batch->pages, batch);
+		else if (batch->pages == NULL)
+			batch_add_row(batch, slot);
 		else
-			bytes += copy_row(batch, rows++, slot);
+		{
+			page_reader_read(batch->pages, slot, batch);
+			break;
+		}
 	}
-	return rows;
+	return batch->rows;
 }

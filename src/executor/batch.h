@@ -10,6 +10,9 @@
 
 #define BATCH_ROWS MaxHeapTuplesPerPage
 
+/* A batch ends early once it has copied this much. */
+#define BATCH_BYTES ((Size) 16 * 1024)
+
 typedef struct Column
 {
 	int16 length; /* as in pg_type */
@@ -22,6 +25,7 @@ typedef struct Column
 
 typedef struct Batch
 {
+	int rows;
 	int ncolumns;
 	Column *columns;
 	MemoryContext context; /* is reset for each batch */
@@ -29,15 +33,25 @@ typedef struct Batch
 	/* private */
 	PlanState *input;
 	bool exhausted;
+	char *copies; /* of by-reference values */
+	Size copied;
 	struct PageReader *pages;
 } Batch;
 
 extern Batch *batch_create(PlanState *input);
 extern int batch_read(Batch *batch);
+extern void batch_add_row(Batch *batch, TupleTableSlot *slot);
 
 /* pages.c */
 extern struct PageReader *page_reader_create(PlanState *input);
-extern int page_reader_read(struct PageReader *reader, Batch *batch);
+extern void page_reader_read(struct PageReader *reader, TupleTableSlot *first,
+							 Batch *batch);
+
+static inline bool
+batch_is_full(const Batch *batch)
+{
+	return batch->rows == BATCH_ROWS || batch->copied >= BATCH_BYTES;
+}
 
 static inline void
 column_set(Column *column, int row, Datum value, bool isnull)

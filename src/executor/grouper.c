@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "core/memory.h"
 #include "executor/grouper.h"
 
 /* Memory to group a record: its item, and scratch space to sort that. */
@@ -288,9 +289,8 @@ try_partition(Grouper *grouper, Spool *spool, int number)
 
 		/* Leave a margin for the next partition, which will be about as large. */
 		grouper->workspace_bytes = need + Min(need, room - need) / 4;
-		grouper->workspace = MemoryContextAllocHuge(grouper->workspace_context,
-													grouper->workspace_bytes);
-		advise_huge_pages(grouper->workspace, grouper->workspace_bytes);
+		grouper->workspace =
+			allocate_block(grouper->workspace_context, grouper->workspace_bytes);
 		grouper->table = keytable_create(grouper->workspace_context,
 										 layout->bytewise ? NULL : keys_match, layout);
 		grouper->max_keys = (room - grouper->workspace_bytes) / BYTES_PER_KEY;

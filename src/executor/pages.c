@@ -3,17 +3,22 @@
  *	  Taking a whole heap page at a time from a sequential scan.
  *
  * When a scan reaches a page, the heap access method pins it and lists the tuples
- * on it that are visible.  If the scan has no filter and returns plain columns,
- * all that the executor would do for the rest of the page is to pass those tuples
- * up one by one, which takes several times longer than sessionizing them.  So we
- * let the scan return the first, read them all from its list, and mark the list
- * as used up.  Visibility, locking and the division of pages among workers remain
- * the scan's business.  Row-level security is a filter, and so rules this out.
+ * on it that are visible.  Passing those up one by one takes several times longer
+ * than sessionizing them.  So we let the scan return the first, take the rest from
+ * its list, and mark them as used.  Visibility, locking and the division of pages
+ * among workers remain the scan's business.
+ *
+ * Plain columns are read straight from the page.  If the scan has a filter (which
+ * is where row-level security is) or computes something, we run its own filter and
+ * projection on each tuple.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/tableam.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
@@ -23,18 +28,37 @@
 
 #define PREFETCH_STEP 64
 
+/* An attribute of the table, and where it is in a tuple without NULLs. */
+typedef struct TableColumn
+{
+	int index;
+	int offset;
+	int16 length;
+	bool by_value;
+} TableColumn;
+
 typedef struct PageReader
 {
 	ScanState *scan;
-	int *attributes; /* of the table, from zero, for each column */
-	int needed;		 /* the last of those, plus one */
+	TupleTableSlot *virtual_slot; /* NULL if the columns are plain */
 
-	/* Where each column is in a tuple without NULLs, unless that can vary */
-	int *offsets;
+	/* The plain columns in order, or else those that the expressions read */
+	TableColumn *columns;
+	int ncolumns;
+	int attributes; /* that a tuple must have for them all to be in it */
 	bool offsets_fixed;
 
 	Buffer last_buffer;
 } PageReader;
+
+/* The rest of a page. */
+typedef struct PageRows
+{
+	int count;
+	bool regular; /* is every column at its offset? */
+	HeapTupleHeader tuples[BATCH_ROWS];
+	char *data[BATCH_ROWS];
+} PageRows;
 
 /* The offset of an attribute in every tuple without NULLs, or -1. */
 static int
@@ -58,45 +82,77 @@ fixed_offset(TupleDesc descriptor, int number)
 	return attribute->attlen > 0 || aligned == offset ? aligned : -1;
 }
 
+/* The Vars of a target list that has nothing else, or NIL. */
+static List *
+plain_columns(List *tlist)
+{
+	List *vars = NIL;
+	ListCell *cell;
+
+	foreach (cell, tlist)
+	{
+		Expr *column = lfirst_node(TargetEntry, cell)->expr;
+
+		while (IsA(column, RelabelType))
+			column = ((RelabelType *) column)->arg;
+		if (!IsA(column, Var))
+			return NIL;
+		vars = lappend(vars, column);
+	}
+	return vars;
+}
+
 /* Returns NULL unless the input is a scan that can be read in this way. */
 PageReader *
 page_reader_create(PlanState *input)
 {
 	ScanState *scan = (ScanState *) input;
-	List *columns = input->plan->targetlist;
+	Plan *plan = input->plan;
+	TupleDesc descriptor;
 	PageReader *reader;
+	List *vars;
 	ListCell *cell;
 
-	if (!IsA(input, SeqScanState) || input->qual != NULL ||
+	if (!IsA(input, SeqScanState) ||
 		scan->ss_currentRelation->rd_tableam != GetHeapamTableAmRoutine() ||
 		!IsMVCCSnapshot(input->state->es_snapshot) || input->state->es_epq_active)
 		return NULL;
 
+	descriptor = RelationGetDescr(scan->ss_currentRelation);
 	reader = palloc0(sizeof(PageReader));
 	reader->scan = scan;
-	reader->attributes = palloc(sizeof(int) * list_length(columns));
-	reader->offsets = palloc(sizeof(int) * list_length(columns));
-	reader->offsets_fixed = true;
-	foreach (cell, columns)
+	vars = plain_columns(plan->targetlist);
+	if (vars == NIL || plan->qual != NIL)
 	{
-		Var *var = (Var *) lfirst_node(TargetEntry, cell)->expr;
-		int i = foreach_current_index(cell);
+		vars = list_concat_unique(
+			NIL, pull_var_clause((Node *) list_make2(plan->targetlist, plan->qual), 0));
+		reader->virtual_slot = ExecStoreAllNullTuple(
+			MakeSingleTupleTableSlot(CreateTupleDescCopy(descriptor), &TTSOpsVirtual));
+	}
 
-		while (IsA(var, RelabelType))
-			var = (Var *) ((RelabelType *) var)->arg;
-		if (!IsA(var, Var) || var->varattno <= 0)
+	reader->columns = palloc(sizeof(TableColumn) * list_length(vars));
+	reader->offsets_fixed = true;
+	foreach (cell, vars)
+	{
+		int index = lfirst_node(Var, cell)->varattno - 1;
+		TableColumn *column = &reader->columns[reader->ncolumns++];
+
+		/* System columns and whole rows need more than a tuple's data. */
+		if (index < 0)
 			return NULL;
-		reader->attributes[i] = var->varattno - 1;
-		reader->needed = Max(reader->needed, var->varattno);
-		reader->offsets[i] =
-			fixed_offset(RelationGetDescr(scan->ss_currentRelation), var->varattno - 1);
-		reader->offsets_fixed &= reader->offsets[i] >= 0;
+		*column = (TableColumn){index, fixed_offset(descriptor, index),
+								TupleDescAttr(descriptor, index)->attlen,
+								TupleDescAttr(descriptor, index)->attbyval};
+		reader->attributes = Max(reader->attributes, index + 1);
+		reader->offsets_fixed &= column->offset >= 0;
+		if (reader->virtual_slot)
+			reader->virtual_slot->tts_isnull[index] = false;
 	}
 	return reader;
 }
 
 static void
-read_at_offset(Column *column, char **data, int rows, int offset)
+read_at_offset(Column *column, char *const *data, int rows, int offset)
 {
 #define READ_ALL(by_value, length) \
 	for (int row = 0; row < rows; row++) \
@@ -112,21 +168,73 @@ read_at_offset(Column *column, char **data, int rows, int offset)
 }
 
 /* The scan's own slot knows about NULLs, varlenas and added columns. */
-static void
-read_through_slot(PageReader *reader, Batch *batch, HeapTupleHeader *tuples, int rows)
+static inline TupleTableSlot *
+store_tuple(PageReader *reader, HeapTupleHeader tuple)
 {
-	TupleTableSlot *slot = reader->scan->ss_ScanTupleSlot;
 	HeapScanDesc heap = (HeapScanDesc) reader->scan->ss_currentScanDesc;
 
-	for (int row = 0; row < rows; row++)
+	heap->rs_ctup.t_data = tuple;
+	return ExecStoreBufferHeapTuple(&heap->rs_ctup, reader->scan->ss_ScanTupleSlot,
+									heap->rs_cbuf);
+}
+
+static void
+read_plain_rows(PageReader *reader, const PageRows *rows, Batch *batch)
+{
+	batch->rows = rows->count;
+	if (rows->regular)
 	{
-		heap->rs_ctup.t_data = tuples[row];
-		ExecStoreBufferHeapTuple(&heap->rs_ctup, slot, heap->rs_cbuf);
-		slot_getsomeattrs(slot, reader->needed);
-		for (int i = 0; i < batch->ncolumns; i++)
-			column_set(&batch->columns[i], row, slot->tts_values[reader->attributes[i]],
-					   slot->tts_isnull[reader->attributes[i]]);
+		for (int i = 0; i < reader->ncolumns; i++)
+			read_at_offset(&batch->columns[i], rows->data, rows->count,
+						   reader->columns[i].offset);
+		return;
 	}
+
+	for (int row = 0; row < rows->count; row++)
+	{
+		TupleTableSlot *slot = store_tuple(reader, rows->tuples[row]);
+
+		slot_getsomeattrs(slot, reader->attributes);
+		for (int i = 0; i < reader->ncolumns; i++)
+			column_set(&batch->columns[i], row,
+					   slot->tts_values[reader->columns[i].index],
+					   slot->tts_isnull[reader->columns[i].index]);
+	}
+}
+
+/* Do as ExecScan() would for rows after the first; returns how many were used. */
+static int
+evaluate_rows(PageReader *reader, const PageRows *rows, Batch *batch)
+{
+	PlanState *scan = &reader->scan->ps;
+	ExprContext *context = scan->ps_ExprContext;
+	int row;
+
+	for (row = 1; row < rows->count && !batch_is_full(batch); row++)
+	{
+		TupleTableSlot *slot = reader->virtual_slot;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!context->ecxt_per_tuple_memory->isReset)
+			ResetExprContext(context);
+		if (!rows->regular)
+			slot = store_tuple(reader, rows->tuples[row]);
+		for (int i = 0; rows->regular && i < reader->ncolumns; i++)
+		{
+			const TableColumn *column = &reader->columns[i];
+
+			slot->tts_values[column->index] = fetch_att(
+				rows->data[row] + column->offset, column->by_value, column->length);
+		}
+
+		context->ecxt_scantuple = slot;
+		if (ExecQual(scan->qual, context))
+			batch_add_row(batch,
+						  scan->ps_ProjInfo ? ExecProject(scan->ps_ProjInfo) : slot);
+		else
+			InstrCountFiltered1(scan, 1);
+	}
+	return row;
 }
 
 /*
@@ -144,48 +252,62 @@ guess_next_page(PageReader *reader, Buffer buffer)
 	return BufferGetPage(in_order ? buffer + 1 : buffer);
 }
 
-/* Read the row that the scan has just returned, and the rest of its page. */
-int
-page_reader_read(PageReader *reader, Batch *batch)
+/* List the tuple that the scan has just returned, and the visible ones after it. */
+static void
+list_rows(PageReader *reader, HeapScanDesc heap, PageRows *rows)
 {
-	HeapScanDesc heap = (HeapScanDesc) reader->scan->ss_currentScanDesc;
 	Page page = BufferGetPage(heap->rs_cbuf);
+	const char *next_page = guess_next_page(reader, heap->rs_cbuf);
 	const OffsetNumber *visible = heap->rs_vistuples + heap->rs_cindex;
-	int rows = heap->rs_ntuples - heap->rs_cindex;
-	HeapTupleHeader tuples[BATCH_ROWS];
-	char *data[BATCH_ROWS];
-	const char *ahead = guess_next_page(reader, heap->rs_cbuf);
+	int count = heap->rs_ntuples - heap->rs_cindex;
 	int flags = 0;
-	int fewest = reader->needed; /* attributes in a tuple */
+	int attributes = reader->attributes;
 
 	Assert(heap->rs_base.rs_flags & SO_ALLOW_PAGEMODE);
-	for (int row = 0; row < rows; row++)
+	for (int row = 0; row < count; row++)
 	{
 		HeapTupleHeader tuple =
 			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, visible[row]));
 
-		__builtin_prefetch(ahead + ((char *) tuple - page), 0, 2);
-		tuples[row] = tuple;
-		data[row] = (char *) tuple + tuple->t_hoff;
+		__builtin_prefetch(next_page + ((char *) tuple - page), 0, 2);
+		rows->tuples[row] = tuple;
+		rows->data[row] = (char *) tuple + tuple->t_hoff;
 		flags |= tuple->t_infomask;
-		fewest = Min(fewest, (int) HeapTupleHeaderGetNatts(tuple));
+		attributes = Min(attributes, (int) HeapTupleHeaderGetNatts(tuple));
+	}
+	for (Size offset = 0; offset < SizeOfPageHeaderData + count * sizeof(ItemIdData);
+		 offset += PREFETCH_STEP)
+		__builtin_prefetch(next_page + offset, 0, 2);
+
+	rows->count = count;
+	rows->regular = reader->offsets_fixed && !(flags & HEAP_HASNULL) &&
+					attributes == reader->attributes;
+}
+
+/* Fill an empty batch with the row that the scan has just returned, and more. */
+void
+page_reader_read(PageReader *reader, TupleTableSlot *first, Batch *batch)
+{
+	HeapScanDesc heap = (HeapScanDesc) reader->scan->ss_currentScanDesc;
+	PageRows rows;
+	int used;
+
+	list_rows(reader, heap, &rows);
+	if (reader->virtual_slot)
+	{
+		batch_add_row(batch, first);
+		used = evaluate_rows(reader, &rows, batch);
+	}
+	else
+	{
+		read_plain_rows(reader, &rows, batch);
+		used = rows.count;
 	}
 
-	if (reader->offsets_fixed && !(flags & HEAP_HASNULL) && fewest == reader->needed)
-		for (int i = 0; i < batch->ncolumns; i++)
-			read_at_offset(&batch->columns[i], data, rows, reader->offsets[i]);
-	else
-		read_through_slot(reader, batch, tuples, rows);
-
-	for (int offset = 0; offset < ((PageHeader) page)->pd_lower;
-		 offset += PREFETCH_STEP)
-		__builtin_prefetch(ahead + offset, 0, 2);
-
-	/* Account for the rows as if the scan had returned them. */
-	heap->rs_cindex = heap->rs_ntuples - 1;
+	/* Account for the rows as if the scan had read them. */
+	heap->rs_cindex += used - 1;
 	if (heap->rs_base.rs_rd->pgstat_info)
-		pgstat_tuples_returned(heap->rs_base.rs_rd) += rows - 1;
+		pgstat_tuples_returned(heap->rs_base.rs_rd) += used - 1;
 	if (reader->scan->ps.instrument)
-		InstrUpdateTupleCount(reader->scan->ps.instrument, rows - 1);
-	return rows;
+		InstrUpdateTupleCount(reader->scan->ps.instrument, batch->rows - 1);
 }

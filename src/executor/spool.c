@@ -4,11 +4,10 @@
  */
 #include "postgres.h"
 
-#include <sys/mman.h>
-
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "core/memory.h"
 #include "executor/spool.h"
 
 /* A partition of this size is grouped within the processor's cache. */
@@ -19,7 +18,6 @@
 #define MAX_CHUNK_BYTES (32 * 1024)
 #define MIN_SLAB_BYTES ((Size) 32 * 1024)
 #define MAX_SLAB_BYTES ((Size) 64 * 1024 * 1024)
-#define HUGE_PAGE_BYTES (2 * 1024 * 1024)
 
 /* Choose the partitions and chunks for about this many bytes of records. */
 SpoolShape
@@ -74,19 +72,6 @@ spool_destroy(Spool *spool)
 	MemoryContextDelete(spool->context);
 }
 
-/* Faulting in small pages takes longer than filling them, so ask for large ones. */
-void
-advise_huge_pages(char *start, Size size)
-{
-#ifdef MADV_HUGEPAGE
-	uintptr_t first = TYPEALIGN(HUGE_PAGE_BYTES, start);
-	uintptr_t end = TYPEALIGN_DOWN(HUGE_PAGE_BYTES, start + size);
-
-	if (first < end)
-		(void) madvise((void *) first, end - first, MADV_HUGEPAGE);
-#endif
-}
-
 /* Returns NULL if the budget is spent, unless "force" is set. */
 static Chunk *
 allocate_chunk(Spool *spool, bool force)
@@ -108,10 +93,9 @@ allocate_chunk(Spool *spool, bool force)
 		if (room < size && !force)
 			return NULL;
 		slab = Max(Min(slab, room) / size, 1) * size;
-		spool->slab_next = MemoryContextAlloc(spool->slabs, slab);
+		spool->slab_next = allocate_block(spool->slabs, slab);
 		spool->slab_end = spool->slab_next + slab;
 		spool->slab_bytes += slab;
-		advise_huge_pages(spool->slab_next, slab);
 	}
 	chunk = (Chunk *) spool->slab_next;
 	spool->slab_next += size;

@@ -99,7 +99,6 @@ extern void spool_add_chunk(Spool *spool, int partition, const uint64 *words,
 extern void spool_add_chain(Spool *spool, int partition, BufFile *file, ChunkLink last,
 							int64 words);
 extern List *spool_file_chains(Spool *spool, int partition);
-extern void advise_huge_pages(char *start, Size size);
 extern void chain_read(FileChain *chain, uint64 *words);
 
 static inline int
