@@ -88,7 +88,7 @@ start_server() {
 	export PGHOST=$home PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 	server_folder "$home"
 	as_server "$bindir/initdb" --pgdata="$home/data" --username=postgres --auth=trust \
-		--encoding=UTF8 --locale=C.UTF-8 --no-sync >/dev/null
+		--encoding=UTF8 --locale=C.UTF-8 --data-checksums --no-sync >/dev/null
 	for setting in listen_addresses= "unix_socket_directories=$home" fsync=off timezone=UTC "$@"; do
 		echo "${setting%%=*} = '${setting#*=}'"
 	done >>"$home/data/postgresql.conf"

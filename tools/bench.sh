@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# make bench [ARGS=...]: installs the peers, and times them beside sessionwin.
+#
+# With no arguments this runs all the usual parts. ARGS=--help lists them and their
+# options; ARGS=advice and ARGS=streams run those two, which have scripts of their own.
+set -euo pipefail
+# shellcheck source=tools/server.sh
+source "$(dirname "$0")/server.sh"
+cd "$root"
+
+if [[ ${1:-} == advice || ${1:-} == streams ]]; then
+	"bench/$1.sh" "${@:2}"
+	exit
+fi
+
+name=peers packages=(python-duckdb polars pyarrow psycopg)
+if [[ " $* " == *" --spark "* ]]; then
+	name=peers-spark packages+=(pyspark openjdk=17)
+fi
+peers=$(conda_prefix "$name" "${packages[@]}")
+
+stage
+start_server shared_buffers=3GB work_mem=256MB jit=off max_parallel_workers_per_gather=1 \
+	autovacuum=off max_wal_size=8GB
+run_sql --command='CREATE EXTENSION sessionwin; CREATE EXTENSION pg_prewarm' \
+	--file=bench/generate.sql
+JAVA_HOME=$peers/lib/jvm SPARK_LOCAL_IP=127.0.0.1 PYSPARK_PYTHON=$peers/bin/python \
+	POLARS_MAX_THREADS=2 "$peers/bin/python" bench/run.py --scratch="$scratch" "$@"
+
+if [ $# = 0 ]; then
+	bench/advice.sh
+	bench/streams.sh
+fi
