@@ -20,6 +20,7 @@ MODULE_big = sessionwin
 PARTS = core type aggregate window advice executor planner stream
 
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(PARTS:%=src/%/*.c)))
+DATA = $(wildcard upgrade/*.sql)
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 PG_CPPFLAGS = -Isrc
 SHLIB_LINK = -lm $(if $(filter linux,$(PORTNAME)),-Wl$(comma)-Bsymbolic)

@@ -88,3 +88,7 @@ pg_config_for() {
 	fi
 	echo "$prefix/bin/pg_config"
 }
+
+extension_version() {
+	sed -n "s/^default_version = '\(.*\)'/\1/p" "$root/sessionwin.control"
+}

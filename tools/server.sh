@@ -14,7 +14,7 @@ running=()
 clean_up() {
 	local data
 	for data in "${running[@]}"; do
-		as_server "$bindir/pg_ctl" stop --silent --mode=immediate --pgdata="$data" || true
+		as_server "$bindir/pg_ctl" stop --silent --mode=immediate --pgdata="$data" 2>/dev/null || true
 	done
 	rm -rf "$scratch"
 }
@@ -61,14 +61,17 @@ make_extension() {
 
 # Makes a private installation that holds the extension, and puts it on PATH.
 stage() {
-	local prefix folder
 	require_postgres
-	prefix=$scratch/install-$(pg_major)
-	make_extension install DESTDIR="$prefix"
+	make_extension install DESTDIR="$scratch/install-$(pg_major)"
+	stage_postgres "$scratch/install-$(pg_major)"
+}
 
+# Adds PostgreSQL to whatever a folder already holds, and puts it on PATH.
+stage_postgres() {
+	local prefix=$1 folder
 	folder=$("$PG_CONFIG" --bindir)
 	bindir=$prefix$folder
-	mkdir -p "$bindir"
+	mkdir -p "$bindir" "$prefix$("$PG_CONFIG" --sharedir)" "$prefix$("$PG_CONFIG" --pkglibdir)"
 	cp "$folder"/{initdb,postgres,psql,pg*} "$bindir"
 	for folder in "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
 		# conda-forge's binaries hold these paths instead, padded for rewriting.

@@ -2,7 +2,8 @@
  * aggregate.c
  *	  The aggregates session_window(ts, gap) and session_merge(set).
  *
- * Both keep a RunList.  It is serialized in the binary form of a set.
+ * Both keep a RunList.  It is serialized in the binary form of a set, and
+ * deserialized as a set, which is what the combine function takes.
  */
 #include "postgres.h"
 
@@ -40,21 +41,24 @@ session_window_transition(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(state);
 }
 
+static RunList *
+add_set(FunctionCallInfo fcinfo, RunList *state, const SessionSet *set)
+{
+	if (state == NULL)
+		state = create_state(fcinfo, set->kind);
+	runlist_add_all(state, set->sessions, set_count(set));
+	return state;
+}
+
 PG_FUNCTION_INFO_V1(session_merge_transition);
 Datum
 session_merge_transition(PG_FUNCTION_ARGS)
 {
 	RunList *state = PG_GETARG_STATE(0);
 
-	if (!PG_ARGISNULL(1))
-	{
-		SessionSet *set = PG_GETARG_SET(1);
-
-		if (state == NULL)
-			state = create_state(fcinfo, set->kind);
-		runlist_add_all(state, set->sessions, set_count(set));
-	}
-	return return_state(fcinfo, state);
+	if (PG_ARGISNULL(1))
+		return return_state(fcinfo, state);
+	PG_RETURN_POINTER(add_set(fcinfo, state, PG_GETARG_SET(1)));
 }
 
 PG_FUNCTION_INFO_V1(session_window_combine);
@@ -62,15 +66,10 @@ Datum
 session_window_combine(PG_FUNCTION_ARGS)
 {
 	RunList *state = PG_GETARG_STATE(0);
-	RunList *other = PG_GETARG_STATE(1);
 
-	if (other != NULL)
-	{
-		if (state == NULL)
-			state = create_state(fcinfo, other->kind);
-		runlist_add_list(state, other);
-	}
-	return return_state(fcinfo, state);
+	if (PG_ARGISNULL(1))
+		return return_state(fcinfo, state);
+	PG_RETURN_POINTER(add_set(fcinfo, state, PG_GETARG_STATE(1)));
 }
 
 PG_FUNCTION_INFO_V1(session_window_serialize);
@@ -93,12 +92,9 @@ session_window_deserialize(PG_FUNCTION_ARGS)
 {
 	StringInfoData in = open_serialized_state(PG_GETARG_BYTEA_PP(0));
 	SessionSet *set = set_read_binary(&in);
-	RunList *state = palloc(sizeof(RunList));
 
 	pq_getmsgend(&in);
-	runlist_init(state, set->kind, CurrentMemoryContext);
-	runlist_add_all(state, set->sessions, set_count(set));
-	PG_RETURN_POINTER(state);
+	PG_RETURN_POINTER(set);
 }
 
 PG_FUNCTION_INFO_V1(session_window_final);

@@ -24,8 +24,8 @@
 /* What a key adds to the result beyond its text and sessions, at most. */
 #define RECORD_OVERHEAD (MAXALIGN(SizeofHeapTupleHeader + 1) + 2 * SET_SIZE(0))
 
-/* Stop well before the state of a hopeless result fills the machine. */
-#define MAX_KEYS (MaxAllocSize / (SizeofHeapTupleHeader + SET_SIZE(1)))
+/* The state cannot spill, and takes about 200 bytes for each key. */
+#define MAX_KEYS 5000000
 
 typedef struct KeyedState
 {
@@ -58,7 +58,11 @@ list_for(KeyedState *state, uint32 number)
 	if (number == state->count)
 	{
 		if (state->count == MAX_KEYS)
-			report_too_many_sessions();
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("too many keys for one value"),
+					errdetail("session_window(key, ts, gap) is limited to %d keys.",
+							  MAX_KEYS),
+					errhint("Use GROUP BY session(), which has no such limit."));
 		if (state->count == state->capacity)
 		{
 			state->lists =

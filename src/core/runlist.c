@@ -34,48 +34,55 @@ report_too_many_sessions(void)
 			errhint("Use GROUP BY session(), which returns a row for each session."));
 }
 
+/* A copy of some runs, in order of start. */
+static Run *
+sorted_copy(const Run *runs, int count)
+{
+	TimedItem *items = palloc_extended(sizeof(TimedItem) * count, MCXT_ALLOC_HUGE);
+	Run *sorted = palloc_extended(sizeof(Run) * count, MCXT_ALLOC_HUGE);
+
+	for (int i = 0; i < count; i++)
+		items[i] = (TimedItem){runs[i].start, &runs[i]};
+	sort_by_time(items, (TimedItem *) sorted, count);
+	for (int i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		sorted[i] = *(const Run *) items[i].item;
+	}
+	pfree(items);
+	return sorted;
+}
+
 /* Sort and merge the whole array. */
 static void
 settle(RunList *list)
 {
-	int pending = list->count - list->settled;
-	TimedItem *items;
-	Run *merged;
-	Run *out;
-	int settled = 0;
-	int sorted = 0;
+	Run *runs = list->runs;
+	int settled = list->settled;
+	int pending = list->count - settled;
+	Run *sorted;
+	int last;
 
 	if (pending == 0)
 		return;
 
-	items = palloc_extended(2 * sizeof(TimedItem) * pending, MCXT_ALLOC_HUGE);
-	for (int i = 0; i < pending; i++)
+	/* Interleave from the end, which leaves alone the runs before the earliest. */
+	sorted = sorted_copy(runs + settled, pending);
+	while (pending > 0)
 	{
-		Run *run = &list->runs[list->settled + i];
-
-		items[i] = (TimedItem){run->start, run};
-	}
-	sort_by_time(items, items + pending, pending);
-
-	out = merged = MemoryContextAllocHuge(list->context, sizeof(Run) * list->capacity);
-	for (int i = 0; i < list->count; i++)
-	{
-		bool take_settled =
-			sorted == pending ||
-			(settled < list->settled && list->runs[settled].start < items[sorted].time);
-		const Run *next = take_settled ? &list->runs[settled++] : items[sorted++].item;
+		Run *place = &runs[settled + pending - 1];
+		bool later = settled > 0 && runs[settled - 1].start > sorted[pending - 1].start;
 
 		CHECK_FOR_INTERRUPTS();
-		if (i == 0)
-			*out = *next;
-		else if (!run_absorb(out, next))
-			*++out = *next;
+		*place = later ? runs[--settled] : sorted[--pending];
 	}
+	pfree(sorted);
 
-	pfree(items);
-	pfree(list->runs);
-	list->runs = merged;
-	list->count = list->settled = out - merged + 1;
+	last = Max(settled - 1, 0);
+	for (int i = last + 1; i < list->count; i++)
+		if (!run_absorb(&runs[last], &runs[i]))
+			runs[++last] = runs[i];
+	list->count = list->settled = last + 1;
 }
 
 static void
@@ -145,15 +152,6 @@ runlist_sessions(RunList *list, const Run **sessions)
 		report_too_many_sessions();
 	*sessions = list->runs;
 	return list->count;
-}
-
-void
-runlist_add_list(RunList *list, RunList *other)
-{
-	const Run *sessions;
-	int count = runlist_sessions(other, &sessions);
-
-	runlist_add_all(list, sessions, count);
 }
 
 /* Forget all input, but keep the array for the next key. */

@@ -25,7 +25,6 @@ typedef struct RunList
 
 extern void runlist_push_latest(RunList *list);
 extern void runlist_add_all(RunList *list, const Run *runs, int count);
-extern void runlist_add_list(RunList *list, RunList *other);
 extern int runlist_sessions(RunList *list, const Run **sessions);
 extern void runlist_clear(RunList *list);
 extern void report_too_many_sessions(void) __attribute__((noreturn, cold));

@@ -13,6 +13,7 @@
 #include "optimizer/planner.h"
 #include "utils/guc.h"
 
+#include "planner/citus.h"
 #include "planner/path.h"
 
 bool enable_hashed = true;
@@ -51,6 +52,9 @@ grouping_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel)
 
 	if (grouping.call != NULL)
 	{
+		check_keys_confine_shards(root,
+								  key_expressions(root, root->parse->groupClause));
+
 		/* Every path so far would evaluate the marker. */
 		rel->pathlist = rel->partial_pathlist = NIL;
 		remove_marker(root, input_rel, &grouping);

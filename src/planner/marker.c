@@ -54,9 +54,9 @@ session_support(PG_FUNCTION_ARGS)
 {
 	SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 
-	if (IsA(request, SupportRequestSimplify) &&
-		(request->root == NULL || request->root->parse == NULL ||
-		 request->root->parse->groupClause == NIL))
+	/* Without a query we cannot tell; Citus simplifies target lists in that way. */
+	if (IsA(request, SupportRequestSimplify) && request->root != NULL &&
+		request->root->parse != NULL && request->root->parse->groupClause == NIL)
 		refuse_outside_group_by();
 	PG_RETURN_POINTER(NULL);
 }

@@ -82,10 +82,6 @@ for page in "${pages[@]}"; do
 	check_page "$page"
 done
 if [ $# = 0 ]; then
-	if [ ! -e docs/reference.md ]; then
-		echo "docs/reference.md is not written yet"
-		exit $((failed ? 1 : 77))
-	fi
 	awk -v mode=code -f "$here/docs.awk" docs/reference.md >"$scratch/code"
 	new_database
 	check_reference

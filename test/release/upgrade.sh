@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# pg_upgrade from 15 to 18 keeps stored sets, session views and a stream with queued changes.
+set -euo pipefail
+# shellcheck source=tools/server.sh
+source "$(dirname "$0")/../../tools/server.sh"
+
+# Makes a server of this major, runs the SQL on standard input in it, and stops it.
+make_cluster() {
+	PG_CONFIG=$(pg_config_for "$1")
+	stage
+	start_server
+	run_sql >/dev/null
+	as_server "$bindir/pg_ctl" stop --silent --pgdata="$PGHOST/data"
+}
+
+make_cluster 15 <"$root/test/release/before.sql"
+old_bindir=$bindir old_data=$PGHOST/data
+make_cluster 18 </dev/null
+
+home=$PGHOST
+server_cwd=$home as_server env -u PGHOST "$bindir/pg_upgrade" --username=postgres \
+	--old-bindir="$old_bindir" --old-datadir="$old_data" \
+	--new-bindir="$bindir" --new-datadir="$home/data" >"$scratch/log" ||
+	die "pg_upgrade failed: $(cat "$scratch/log"; tail -n 20 "$home"/data/pg_upgrade_output.d/*/log/*)"
+
+as_server "$bindir/pg_ctl" start --silent --pgdata="$home/data" --log="$home/log"
+run_sql --file="$root/test/release/after.sql" >/dev/null
+echo 'pg_upgrade from 15 to 18: ok'
