@@ -80,6 +80,7 @@ BEGIN
     ASSERT kb[2] - kb[1] < 1024, format('%s grew from %s kB to %s kB', what, kb[1], kb[2]);
     RETURN format('%-52s grew by %s kB over a million calls', what, kb[2] - kb[1]);
 END $$;
+SET enable_memoize = off;
 SET enable_sort = off;
 SELECT growth('session(), hashed', 'SELECT count(c) FROM (SELECT sum(n) AS c FROM few GROUP BY k, session(n, i)) s');
 SELECT growth('session(), general', 'SELECT count(c) FROM (SELECT array_agg(n) AS c FROM few GROUP BY k::numeric, session(n, i)) s');
