@@ -45,6 +45,10 @@ SELECT pg_temp.rows_of($$
     SELECT sum(v), avg(v), sum(-v), min(v) FILTER (WHERE false), count(v) FILTER (WHERE t > 1), sum(1 / (t - 1)) FILTER (WHERE t > 1)
     FROM (SELECT t, 9223372036854775807 AS v FROM generate_series(1, 3) t OFFSET 0) e GROUP BY session(t, 30)$$);
 
+-- hashint4() returns its negative results as unsigned Datums.
+SELECT pg_temp.rows_of($$SELECT sum(hashint4(t)), min(hashint4(t)) FROM generate_series(1, 9) t GROUP BY session(t, 30)$$);
+SELECT sum(hashint4(t)), min(hashint4(t)) FROM generate_series(1, 9) t;
+
 -- A condition on the session keeps it whole.
 SELECT pg_temp.rows_of($$
     SELECT count FROM (SELECT session(at_minute(m), '30 min') AS s, count(*) FROM generate_series(0, 4320, 20) m GROUP BY s) v

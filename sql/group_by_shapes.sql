@@ -26,7 +26,11 @@ CREATE TABLE worn AS SELECT 1::smallint AS gone, id, k, n FROM ev;
 ALTER TABLE worn DROP gone, ADD amount bigint DEFAULT 7;
 UPDATE worn SET amount = id WHERE id % 3 = 0;
 DELETE FROM worn WHERE id % 5 = 0;
-ANALYZE ev, settings, by_time, by_key, worn;
+CREATE TABLE parent AS SELECT * FROM ev WHERE id % 2 = 0;
+CREATE TABLE child () INHERITS (parent);
+INSERT INTO child SELECT * FROM ev WHERE id % 2 = 1;
+CREATE INDEX ON parent (k, n);
+ANALYZE parent, child, ev, settings, by_time, by_key, worn;
 
 -- {source} and {session} stand for the FROM item and the grouping expression.
 CREATE TABLE shapes (what text, template text, source text DEFAULT 'ev', gap text DEFAULT '40');
@@ -56,6 +60,10 @@ INSERT INTO shapes VALUES
     ('partitioned by time', 'SELECT k, {session} AS s, count(*), sum(amount) FROM {source} GROUP BY k, s', 'by_time', '9 * g'),
     ('pruned', 'SELECT k, {session} AS s, array_agg(id ORDER BY id) FROM {source} GROUP BY k, s', '(SELECT * FROM by_time WHERE n >= 5000) e', '40'),
     ('partitioned by key', 'SELECT k, {session} AS s, count(DISTINCT g) FROM {source} GROUP BY k, s', 'by_key', '9 * g'),
+    ('sampled', 'SELECT k, {session} AS s, count(*) FROM {source} GROUP BY k, s ORDER BY k, s LIMIT 9', 'ev TABLESAMPLE bernoulli (20) REPEATABLE (1)', '40'),
+    ('inherited', 'SELECT k, {session} AS s, count(*) FROM {source} GROUP BY k, s', 'parent', '40'),
+    ('wide filtered rows', 'SELECT k, {session} AS s, max(length(wide)) FROM {source} GROUP BY k, s, wide',
+     '(SELECT k, n, repeat(k::text, 900) AS wide FROM worn WHERE id % 7 > 0) e', '40'),
     ('worn table', 'SELECT k, {session} AS s, sum(amount) FROM {source} GROUP BY k, s', 'worn', '40');
 
 CREATE FUNCTION fill(template text, source text, session text) RETURNS text LANGUAGE sql

@@ -31,6 +31,12 @@ SELECT count(*) FROM sessions(NULL::int8sessions);
 SELECT * FROM sessions(ARRAY[NULL, ('no set', NULL), ('empty', '[]'), ('a', :w)]::int8keyedsessions[]);
 SELECT plan_has(format('SELECT * FROM sessions(%L::int8sessions)', :w), 'rows=3 ', 'COSTS') AS estimated;
 
+-- sessions() of a column, in each way that FROM can use it
+CREATE TEMP TABLE two AS SELECT 1 AS k, :w AS w UNION ALL SELECT 2, NULL;
+SELECT k, s.events FROM two LEFT JOIN LATERAL sessions(w) s ON s.session_start > k ORDER BY k;
+SELECT s FROM two, sessions(w) s WHERE s.events = 2;
+SELECT k, (SELECT sum(events) FROM sessions(w) WHERE last_event < 130) FROM two FOR UPDATE;
+
 -- Ranges equal the server's own.
 SELECT ROW(session_at(session_window(at_minute(0), '1 min'), at_minute(0)))::record
            *= ROW(tstzrange(at_minute(0), at_minute(1)))::record AS tstzrange,

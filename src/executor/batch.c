@@ -28,6 +28,8 @@ batch_create(PlanState *input)
 
 		column->length = attribute->attlen;
 		column->by_value = attribute->attbyval;
+		column->unused_bits =
+			column->by_value ? BITS_PER_BYTE * (sizeof(Datum) - column->length) : 0;
 		column->packable = attribute->attstorage != TYPSTORAGE_PLAIN;
 		column->has_nulls = true;
 	}
@@ -75,7 +77,10 @@ batch_add_row(Batch *batch, TupleTableSlot *slot)
 		Column *column = &batch->columns[i];
 		Datum value = slot->tts_values[i];
 
-		if (!column->by_value && !slot->tts_isnull[i])
+		/* The unused bits of a Datum depend on the function that made it. */
+		if (column->by_value)
+			value = (int64) (value << column->unused_bits) >> column->unused_bits;
+		else if (!slot->tts_isnull[i])
 			value = copy_value(batch, column, value);
 		column_set(column, row, value, slot->tts_isnull[i]);
 	}

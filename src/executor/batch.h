@@ -13,10 +13,12 @@
 /* A batch ends early once it has copied this much. */
 #define BATCH_BYTES ((Size) 16 * 1024)
 
+/* By-value datums are sign-extended, so they can be taken as 64-bit integers. */
 typedef struct Column
 {
 	int16 length; /* as in pg_type */
 	bool by_value;
+	uint8 unused_bits;
 	bool packable;	/* may its values have short varlena headers? */
 	bool has_nulls; /* in this batch; if not, isnull is all false */
 	bool isnull[BATCH_ROWS];

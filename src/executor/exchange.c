@@ -282,7 +282,7 @@ void
 exchange_partitions(Exchange *exchange, int me, Spool *spool)
 {
 	Member *self = get_member(exchange, me);
-	int owners[MAX_PARTITIONS];
+	int owners[MAX_PARTITIONS] = {0};
 	bool spilled = false;
 	int members;
 

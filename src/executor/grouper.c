@@ -116,6 +116,19 @@ grouper_close(Grouper *grouper)
 	leave_partition(grouper);
 	while (grouper->levels != NIL)
 		pop_level(grouper);
+	grouper->file_bytes = 0;
+}
+
+/* How much has been written to files, until the grouper is closed. */
+int64
+grouper_file_bytes(const Grouper *grouper)
+{
+	int64 bytes = grouper->file_bytes;
+	ListCell *cell;
+
+	foreach (cell, grouper->levels)
+		bytes += ((Level *) lfirst(cell))->spool->file_bytes;
+	return bytes;
 }
 
 /* Read the chunks in files into one, and link it ahead of those in memory. */

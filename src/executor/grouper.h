@@ -57,6 +57,7 @@ typedef struct Grouper
 extern Grouper *grouper_create(RecordLayout *layout, Ties ties, Spool *spool,
 							   Size limit);
 extern bool grouper_next_key(Grouper *grouper);
+extern int64 grouper_file_bytes(const Grouper *grouper);
 extern void grouper_close(Grouper *grouper);
 
 /* keysort.c */

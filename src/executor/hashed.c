@@ -85,6 +85,12 @@ add_usage(HashedUsage *total, HashedUsage part)
 	total->file_bytes += part.file_bytes;
 }
 
+static HashedUsage
+grouper_usage(const Grouper *grouper)
+{
+	return (HashedUsage){0, grouper->peak_bytes, grouper_file_bytes(grouper)};
+}
+
 /* Remove the scan's files, and note what it used. */
 static void
 close_grouper(HashedNode *node)
@@ -93,9 +99,8 @@ close_grouper(HashedNode *node)
 
 	if (grouper == NULL)
 		return;
+	add_usage(&node->usage, grouper_usage(grouper));
 	grouper_close(grouper);
-	add_usage(&node->usage, (HashedUsage){0, grouper->peak_bytes, grouper->file_bytes});
-	grouper->file_bytes = 0;
 
 	if (node->shared)
 	{
@@ -193,16 +198,18 @@ void
 hashed_explain(CustomScanState *css, List *ancestors, ExplainState *es)
 {
 	HashedNode *node = (HashedNode *) css;
+	HashedUsage usage = node->usage;
 
 	node_explain(css, ancestors, es);
 	if (!es->analyze)
 		return;
 
-	close_grouper(node);
+	/* A scan that stopped early is still open. */
+	if (node->grouper)
+		add_usage(&usage, grouper_usage(node->grouper));
 	if (((CustomScan *) css->ss.ps.plan)->methods == &session_hash_aggregate_methods)
-		ExplainPropertyInteger("Sessions", NULL, node->usage.sessions, es);
-	ExplainPropertyInteger("Peak Memory Usage", "kB",
-						   (node->usage.peak_bytes + 1023) / 1024, es);
-	ExplainPropertyInteger("Disk Usage", "kB", (node->usage.file_bytes + 1023) / 1024,
+		ExplainPropertyInteger("Sessions", NULL, usage.sessions, es);
+	ExplainPropertyInteger("Peak Memory Usage", "kB", (usage.peak_bytes + 1023) / 1024,
 						   es);
+	ExplainPropertyInteger("Disk Usage", "kB", (usage.file_bytes + 1023) / 1024, es);
 }

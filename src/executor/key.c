@@ -143,11 +143,8 @@ put_value(KeyWriter *writer, const Column *column, Datum value)
 
 	if (column->by_value)
 	{
-		/* The unused bits of a Datum depend on where it came from. */
-		int unused = BITS_PER_BYTE * (sizeof(Datum) - column->length);
-
 		make_room(writer, 1);
-		put_word(writer, (int64) (value << unused) >> unused);
+		put_word(writer, value);
 	}
 	else if (column->length == -1 && column->packable && VARATT_IS_SHORT(pointer) &&
 			 !VARATT_IS_EXTERNAL(pointer))
@@ -218,14 +215,14 @@ hash_by_operators(RecordLayout *layout, int row)
 bool
 keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys)
 {
-	const Column *only = layout->nkeys == 1 ? layout->keys[0].column : NULL;
+	bool single = layout->nkeys == 1;
+	const Column *only = single ? layout->keys[0].column : NULL;
 	MemoryContext caller;
 	KeyWriter writer = {layout->key_block, layout->key_block,
 						layout->key_block + BLOCK_WORDS, 0};
 
-	/* A bigint is its own key. */
-	if (only && layout->bytewise && only->by_value && only->length == sizeof(uint64) &&
-		!only->has_nulls)
+	/* An integer is its own key. */
+	if (single && layout->bytewise && only->by_value && !only->has_nulls)
 	{
 		const uint64 *words = (const uint64 *) only->values;
 
@@ -235,7 +232,7 @@ keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys)
 	}
 
 	caller = MemoryContextSwitchTo(batch->context);
-	if (only)
+	if (single)
 		for (int row = 0; row < rows; row++)
 			keys[row] = put_key(&writer, layout->keys, 1, row);
 	else

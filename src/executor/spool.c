@@ -92,7 +92,7 @@ allocate_chunk(Spool *spool, bool force)
 
 		if (room < size && !force)
 			return NULL;
-		slab = Max(Min(slab, room) / size, 1) * size;
+		slab = Max(Min(slab, room), size);
 		spool->slab_next = allocate_block(spool->slabs, slab);
 		spool->slab_end = spool->slab_next + slab;
 		spool->slab_bytes += slab;
@@ -194,7 +194,7 @@ close_cursor(Spool *spool, int number)
 	WriteCursor *cursor = &spool->cursors[number];
 	Chunk *chunk = spool->partitions[number].last;
 
-	if (cursor->next != NULL)
+	if (chunk != NULL && cursor->next != NULL)
 		chunk->length = cursor->next - chunk->words;
 	cursor->next = cursor->end = NULL;
 }

@@ -49,14 +49,15 @@ session_pathkeys(PlannerInfo *root, const SessionGrouping *grouping)
 
 /*
  * Make that the order for which paths are kept.  There is no hook between the
- * planner's own choice and its first paths, so if "rel" has paths already, look
- * at its indexes again.
+ * planner's own choice and its first paths, so if "rel" is a plain table that has
+ * paths already, look at its indexes again.
  */
 void
 ask_for_session_order(PlannerInfo *root, RelOptInfo *rel)
 {
 	SessionGrouping grouping;
 	List *pathkeys;
+	RangeTblEntry *rte;
 
 	if (root->parse->groupClause == NIL || root->parse->groupingSets != NIL ||
 		!root->ec_merging_done || !find_session_grouping(root, &grouping) ||
@@ -67,7 +68,9 @@ ask_for_session_order(PlannerInfo *root, RelOptInfo *rel)
 	if (compare_pathkeys(pathkeys, root->query_pathkeys) == PATHKEYS_EQUAL)
 		return;
 	root->query_pathkeys = pathkeys;
-	if (rel->pathlist != NIL && !IS_DUMMY_REL(rel))
+	rte = root->simple_rte_array[rel->relid];
+	if (rel->pathlist != NIL && !IS_DUMMY_REL(rel) && !rte->inh &&
+		rte->tablesample == NULL)
 		create_index_paths(root, rel);
 }
 
