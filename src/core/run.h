@@ -67,6 +67,20 @@ run_absorb(Run *run, const Run *other)
 	return true;
 }
 
+/* The same for one event, and quicker if that is the run's latest. */
+static inline bool
+run_absorb_claim(Run *run, int64 time, int64 end)
+{
+	Run event = run_from_claim(time, end);
+
+	if (unlikely(time < run->last || time >= run->end))
+		return run_absorb(run, &event);
+	run->last = time;
+	run->end = Max(run->end, end);
+	run->events++;
+	return true;
+}
+
 /* End the run no later than max_length after its start. */
 static inline void
 run_clip(Run *run, int64 max_length)

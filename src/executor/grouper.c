@@ -26,6 +26,7 @@
 #define BYTES_PER_KEY 148
 
 #define MIN_ROOM ((Size) 48 * 1024)
+#define PREFETCH_BYTES 1024
 
 typedef struct Level
 {
@@ -176,6 +177,7 @@ group_partition(Grouper *grouper, Spool *spool, int number)
 		foreach_record (record, chunk->words, chunk->length)
 		{
 			CHECK_FOR_INTERRUPTS();
+			__builtin_prefetch((const char *) record + PREFETCH_BYTES);
 			numbers[n] = keytable_number(table, record_key(layout, record));
 			if (unlikely(numbers[n++] >= grouper->max_keys))
 				return false;

@@ -56,8 +56,8 @@ typedef struct PageRows
 {
 	int count;
 	bool regular; /* is every column at its offset? */
+	int header;	  /* if so, the offsets start here */
 	HeapTupleHeader tuples[BATCH_ROWS];
-	char *data[BATCH_ROWS];
 } PageRows;
 
 /* The offset of an attribute in every tuple without NULLs, or -1. */
@@ -152,11 +152,11 @@ page_reader_create(PlanState *input)
 }
 
 static void
-read_at_offset(Column *column, char *const *data, int rows, int offset)
+read_at_offset(Column *column, const HeapTupleHeader *tuples, int rows, int offset)
 {
 #define READ_ALL(by_value, length) \
 	for (int row = 0; row < rows; row++) \
-	column->values[row] = fetch_att(data[row] + offset, by_value, length)
+	column->values[row] = fetch_att((char *) tuples[row] + offset, by_value, length)
 
 	/* Constant arguments let the compiler make tight loops of the usual cases. */
 	if (!column->by_value)
@@ -185,8 +185,8 @@ read_plain_rows(PageReader *reader, const PageRows *rows, Batch *batch)
 	if (rows->regular)
 	{
 		for (int i = 0; i < reader->ncolumns; i++)
-			read_at_offset(&batch->columns[i], rows->data, rows->count,
-						   reader->columns[i].offset);
+			read_at_offset(&batch->columns[i], rows->tuples, rows->count,
+						   rows->header + reader->columns[i].offset);
 		return;
 	}
 
@@ -223,8 +223,9 @@ evaluate_rows(PageReader *reader, const PageRows *rows, Batch *batch)
 		{
 			const TableColumn *column = &reader->columns[i];
 
-			slot->tts_values[column->index] = fetch_att(
-				rows->data[row] + column->offset, column->by_value, column->length);
+			slot->tts_values[column->index] =
+				fetch_att((char *) rows->tuples[row] + rows->header + column->offset,
+						  column->by_value, column->length);
 		}
 
 		context->ecxt_scantuple = slot;
@@ -252,6 +253,14 @@ guess_next_page(PageReader *reader, Buffer buffer)
 	return BufferGetPage(in_order ? buffer + 1 : buffer);
 }
 
+/* Tuples without NULLs that agree in this have their columns in the same places. */
+static inline uint32
+tuple_shape(HeapTupleHeader tuple)
+{
+	return (tuple->t_infomask2 | (uint32) tuple->t_infomask << 16) &
+		   (HEAP_NATTS_MASK | (HEAP_HASNULL | HEAP_HASOID_OLD) << 16);
+}
+
 /* List the tuple that the scan has just returned, and the visible ones after it. */
 static void
 list_rows(PageReader *reader, HeapScanDesc heap, PageRows *rows)
@@ -260,28 +269,28 @@ list_rows(PageReader *reader, HeapScanDesc heap, PageRows *rows)
 	const char *next_page = guess_next_page(reader, heap->rs_cbuf);
 	const OffsetNumber *visible = heap->rs_vistuples + heap->rs_cindex;
 	int count = heap->rs_ntuples - heap->rs_cindex;
-	int flags = 0;
-	int attributes = reader->attributes;
+	HeapTupleHeader first = heap->rs_ctup.t_data;
+	uint32 shape = tuple_shape(first);
+	uint32 differences = 0;
 
 	Assert(heap->rs_base.rs_flags & SO_ALLOW_PAGEMODE);
 	for (int row = 0; row < count; row++)
 	{
-		HeapTupleHeader tuple =
-			(HeapTupleHeader) PageGetItem(page, PageGetItemId(page, visible[row]));
+		unsigned offset = ItemIdGetOffset(PageGetItemId(page, visible[row]));
 
-		__builtin_prefetch(next_page + ((char *) tuple - page), 0, 2);
-		rows->tuples[row] = tuple;
-		rows->data[row] = (char *) tuple + tuple->t_hoff;
-		flags |= tuple->t_infomask;
-		attributes = Min(attributes, (int) HeapTupleHeaderGetNatts(tuple));
+		__builtin_prefetch(next_page + offset, 0, 2);
+		rows->tuples[row] = (HeapTupleHeader) (page + offset);
+		differences |= tuple_shape(rows->tuples[row]) ^ shape;
 	}
 	for (Size offset = 0; offset < SizeOfPageHeaderData + count * sizeof(ItemIdData);
 		 offset += PREFETCH_STEP)
 		__builtin_prefetch(next_page + offset, 0, 2);
 
 	rows->count = count;
-	rows->regular = reader->offsets_fixed && !(flags & HEAP_HASNULL) &&
-					attributes == reader->attributes;
+	rows->header = first->t_hoff;
+	rows->regular = reader->offsets_fixed && differences == 0 &&
+					!(first->t_infomask & HEAP_HASNULL) &&
+					(int) HeapTupleHeaderGetNatts(first) >= reader->attributes;
 }
 
 /* Fill an empty batch with the row that the scan has just returned, and more. */

@@ -99,24 +99,32 @@ static pg_attribute_always_inline int
 add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
 		   bool any_nulls, bool one_word_keys)
 {
-	const RunCache fixed = *cache; /* lets the compiler keep these in registers */
-	const Fold *folds = cache->plan->folds;
-	const Column **inputs = cache->layout->values;
 	const Size key_start = FOLDED_RUN_WORDS(nfolds);
-	int count = events->count;
+	const Column **inputs = cache->layout->values;
+	const Fold *folds = cache->plan->folds;
+	const Datum *first_input = nfolds > 0 ? inputs[0]->values : NULL;
+	const FoldKind first_kind = nfolds > 0 ? folds[0].kind : FOLD_COUNT;
+	const int count = events->count;
+	Record *slots[BATCH_ROWS];
 	int nrefused = 0;
 
 	for (int row = 0; row < count; row++)
 	{
+		slots[row] = slot_for(cache, events->keys[row].hash);
+		__builtin_prefetch(slots[row], 1);
+		__builtin_prefetch(&slots[row]->words[key_start], 1);
+	}
+
+	for (int row = 0; row < count; row++)
+	{
 		Key key = events->keys[row];
-		Record *slot = slot_for(&fixed, key.hash);
+		Record *slot = slots[row];
 		FoldedRun *run = record_run(slot);
-		Run event = run_from_claim(events->times.values[row], events->ends.values[row]);
 
 		if (one_word_keys)
 			key.length = 1;
 		if (unlikely((any_nulls && events->times.isnull[row]) ||
-					 (!one_word_keys && key.length > fixed.key_words)))
+					 (!one_word_keys && key.length > cache->key_words)))
 		{
 			refused[nrefused++] = row;
 			continue;
@@ -124,12 +132,16 @@ add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
 		if (unlikely(
 				slot->info != run_info(key_start, key) ||
 				!keys_identical(key, (Key){&slot->words[key_start], key.length, 0}) ||
-				!run_absorb(&run->run, &event)))
+				!run_absorb_claim(&run->run, events->times.values[row],
+								  events->ends.values[row])))
 			replace_run(cache, slot, events, row);
 
-		for (int i = 0; i < nfolds; i++)
-			if (!any_nulls || !inputs[i]->isnull[row])
-				fold_add(folds[i].kind, &run->states[i], inputs[i]->values[row]);
+		if (nfolds == 1 && !any_nulls)
+			fold_add(first_kind, &run->states[0], first_input[row]);
+		else
+			for (int i = 0; i < nfolds; i++)
+				if (!any_nulls || !inputs[i]->isnull[row])
+					fold_add(folds[i].kind, &run->states[i], inputs[i]->values[row]);
 	}
 	return nrefused;
 }
