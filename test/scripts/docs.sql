@@ -19,11 +19,12 @@ WHERE NOT (prorettype || proargtypes::oid[]) && '{internal,trigger,event_trigger
 UNION
 SELECT typname
 FROM members JOIN pg_type t ON (classid, objid) = (t.tableoid, t.oid)
-WHERE typcategory <> 'A' AND typrelid = 0
+WHERE typcategory <> 'A'
+  AND NOT EXISTS (SELECT FROM pg_class WHERE oid = typrelid AND relkind <> 'c')
 UNION
 SELECT relname
 FROM members JOIN pg_class c ON (classid, objid) = (c.tableoid, c.oid)
-WHERE relkind IN ('v', 'c')
+WHERE relkind = 'v'
 UNION
 SELECT oprname
 FROM members JOIN pg_operator o ON (classid, objid) = (o.tableoid, o.oid)
