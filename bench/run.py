@@ -169,7 +169,7 @@ class Bench:
             self.server.run("CREATE INDEX ON edi (key, ts)")
             one = replace(EDI, table="(SELECT * FROM edi WHERE key = 42) e")
             rivals = (self.server.timed(q, one) for q in (pg.TOTALS, pg.PLAIN_TOTALS))
-            add("One key of about 100 rows, by index", "plain SQL", *race(*rivals, rounds=2000))
+            add("One key of about 100 rows, by index", "plain SQL", *race(*rivals, rounds=500))
         with self.sagas(), self.server.settings(*DEFAULT_SETTINGS):
             add("saga, default settings", "plain SQL", *self.time(SAGA, pg.TOTALS, pg.PLAIN_TOTALS))
         table.print()

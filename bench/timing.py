@@ -9,8 +9,11 @@ Checksum = tuple[int, ...]
 Formulation = Callable[[], Checksum]
 
 # A rival is repeated until it has used this many seconds or rounds.
-PATIENCE = 4.0
-ROUNDS = 9
+PATIENCE = 5.0
+ROUNDS = 4
+
+# Runs in a row are quicker, Polars' above all, because memory is still at hand.
+RUNS_PER_TURN = 4
 
 
 def once(work: Formulation) -> tuple[float, Checksum]:
@@ -24,8 +27,9 @@ def race(*rivals: Formulation, rounds: int = ROUNDS) -> list[float]:
     times: list[list[float]] = [[] for _ in rivals]
     for _ in range(rounds):
         for rival, taken in zip(rivals, times, strict=True):
-            if sum(taken) < PATIENCE:
-                taken.append(once(rival)[0])
+            for _ in range(RUNS_PER_TURN):
+                if sum(taken) < PATIENCE:
+                    taken.append(once(rival)[0])
     return [min(taken) for taken in times]
 
 
@@ -44,7 +48,7 @@ def fastest(formulations: Sequence[Formulation], expected: Checksum) -> Formulat
     close = [f for f, t in zip(formulations, times, strict=True) if t < 1.5 * min(times)]
     if len(close) == 1:
         return close[0]
-    times = race(*close, rounds=2)
+    times = race(*close, rounds=1)
     return close[times.index(min(times))]
 
 
