@@ -24,19 +24,19 @@
 #include "compat.h"
 #include "planner/citus.h"
 
-/* The column that a table is sharded by, or NULL if it is not. */
-Var *
-distribution_column(Oid table)
+/* Does Citus manage the table?  If it shards it by a column, that is set too. */
+static bool
+look_up_table(Oid table, Var **column)
 {
 	Oid catalog_id = get_relname_relid("pg_dist_partition", PG_CATALOG_NAMESPACE);
 	Relation catalog;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
-	Var *column = NULL;
 
+	*column = NULL;
 	if (!OidIsValid(catalog_id))
-		return NULL;
+		return false;
 
 	catalog = table_open(catalog_id, AccessShareLock);
 	ScanKeyInit(&key, get_attnum(catalog_id, "logicalrelid"), BTEqualStrategyNumber,
@@ -49,11 +49,19 @@ distribution_column(Oid table)
 									 RelationGetDescr(catalog), &isnull);
 
 		if (!isnull)
-			column = castNode(Var, stringToNode(TextDatumGetCString(partkey)));
+			*column = castNode(Var, stringToNode(TextDatumGetCString(partkey)));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return column;
+	return row != NULL;
+}
+
+bool
+is_citus_table(Oid table)
+{
+	Var *column;
+
+	return look_up_table(table, &column);
 }
 
 /* An outer join could give its columns a NULL in every shard. */
@@ -158,8 +166,8 @@ check_keys_confine_shards(PlannerInfo *root, List *keys)
 			check_keys_confine_shards(
 				rel->subroot, nullable ? NIL : keys_in_subquery(root, keys, rel));
 
-		if (rte->rtekind != RTE_RELATION ||
-			(column = distribution_column(rte->relid)) == NULL)
+		if (rte->rtekind != RTE_RELATION || !look_up_table(rte->relid, &column) ||
+			column == NULL)
 			continue;
 		column->varno = relid;
 		if (nullable || !is_fixed_by_keys(root, keys, column))

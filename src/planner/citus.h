@@ -7,7 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
-extern Var *distribution_column(Oid table);
+extern bool is_citus_table(Oid table);
 extern void check_keys_confine_shards(PlannerInfo *root, List *keys);
 
 #endif /* SESSIONWIN_CITUS_H */
