@@ -72,7 +72,7 @@ stage_postgres() {
 	folder=$("$PG_CONFIG" --bindir)
 	bindir=$prefix$folder
 	mkdir -p "$bindir" "$prefix$("$PG_CONFIG" --sharedir)" "$prefix$("$PG_CONFIG" --pkglibdir)"
-	cp "$folder"/{initdb,postgres,psql,pg*} "$bindir"
+	cp "$folder"/{initdb,postgres,psql,vacuumdb,pg*} "$bindir"
 	for folder in "$("$PG_CONFIG" --sharedir)" "$("$PG_CONFIG" --pkglibdir)"; do
 		# conda-forge's binaries hold these paths instead, padded for rewriting.
 		! is_conda || OLD=$folder NEW=$prefix$folder perl -0777 -pi -e \

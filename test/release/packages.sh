@@ -17,7 +17,7 @@ for source in zip deb clone; do
 	stage_postgres "$prefix"
 	# A link to a copy that is installed system-wide must be neither used nor overwritten.
 	find "$prefix" -name 'sessionwin*' -type l -delete
-	mkdir -p "$prefix$(dirname "$("$PG_CONFIG" --includedir-server)")"
+	mkdir -p "$prefix$(dirname "$("$PG_CONFIG" --includedir-server)")" "$prefix$("$PG_CONFIG" --libdir)"
 	ln -s "$("$PG_CONFIG" --includedir-server)" "$prefix$("$PG_CONFIG" --includedir-server)"
 
 	case $source in

@@ -5,8 +5,9 @@ set -euo pipefail
 source "$(dirname "$0")/../../tools/server.sh"
 
 # Makes a server of this major, runs the SQL on standard input in it, and stops it.
+# Both come from conda-forge, as pg_upgrade can fail if the old one is the later release.
 make_cluster() {
-	PG_CONFIG=$(pg_config_for "$1")
+	PG_CONFIG=$(conda_prefix "pg$1" "postgresql=$1")/bin/pg_config
 	stage
 	start_server
 	run_sql >/dev/null
@@ -21,7 +22,7 @@ home=$PGHOST
 server_cwd=$home as_server env -u PGHOST "$bindir/pg_upgrade" --username=postgres \
 	--old-bindir="$old_bindir" --old-datadir="$old_data" \
 	--new-bindir="$bindir" --new-datadir="$home/data" >"$scratch/log" ||
-	die "pg_upgrade failed: $(cat "$scratch/log"; tail -n 20 "$home"/data/pg_upgrade_output.d/*/log/*)"
+	die "pg_upgrade failed: $(cat "$scratch/log"; grep -rhi -A 5 error: "$home"/data/pg_upgrade_output.d)"
 
 as_server "$bindir/pg_ctl" start --silent --pgdata="$home/data" --log="$home/log"
 run_sql --file="$root/test/release/after.sql" >/dev/null
