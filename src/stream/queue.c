@@ -95,11 +95,10 @@ queue_fits(Relation table, TupleDesc layout)
 		   columns_match(table, 0, layout);
 }
 
-/* The column that holds a batch's times, or InvalidAttrNumber. */
-static AttrNumber
-batch_times(Oid table)
+static bool
+has_batches(const Link *link)
 {
-	return get_attnum(table, "a1");
+	return get_attnum(link->parts[PART_QUEUE], "a1") != InvalidAttrNumber;
 }
 
 /* A FROM item with a row for each event: deleted, e1, e2 ... */
@@ -107,18 +106,19 @@ char *
 queue_events(const Link *link, const Definition *definition)
 {
 	char *table = link_part(link, PART_QUEUE);
-	List *singles = NIL;
-	List *arrays = NIL;
+	List *singles = list_make1("e1");
+	List *arrays = list_make1(
+		psprintf("%s(a1)", sql_name(link->extension_schema, "session_stream_times")));
 	char *query;
 
-	for (int i = 1; i <= definition->queued; i++)
+	for (int i = 2; i <= definition->queued; i++)
 	{
 		singles = lappend(singles, psprintf("e%d", i));
 		arrays = lappend(arrays, psprintf("unnest(a%d)", i));
 	}
 	query = psprintf("SELECT deleted, %s FROM ONLY %s WHERE e1 IS NOT NULL",
 					 sql_list(singles), table);
-	if (batch_times(link->parts[PART_QUEUE]) != InvalidAttrNumber)
+	if (has_batches(link))
 		query =
 			psprintf("%s UNION ALL SELECT deleted, %s FROM ONLY %s WHERE e1 IS NULL",
 					 query, sql_list(arrays), table);
@@ -129,10 +129,8 @@ queue_events(const Link *link, const Definition *definition)
 char *
 queue_length(const Link *link)
 {
-	bool batched = batch_times(link->parts[PART_QUEUE]) != InvalidAttrNumber;
-
 	return psprintf("(SELECT count(e1) + %s FROM ONLY %s)",
-					batched ? "coalesce(sum(cardinality(a1)), 0)" : "0",
+					has_batches(link) ? "coalesce(sum(cardinality(a1)), 0)" : "0",
 					link_part(link, PART_QUEUE));
 }
 

@@ -43,8 +43,8 @@ read_length(NullableDatum value, const char *name)
 
 	if (value.isnull)
 		return FOREVER;
-	sign = DatumGetInt32(DirectFunctionCall2(interval_cmp, value.value,
-											 IntervalPGetDatum(&zero)));
+	sign = DatumGetInt32(
+		DirectFunctionCall2(interval_cmp, value.value, IntervalPGetDatum(&zero)));
 	if (sign < 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("%s must not be negative", name));

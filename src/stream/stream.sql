@@ -14,6 +14,13 @@ CREATE FUNCTION session_stream_is_late(ts timestamptz, key record) RETURNS boole
 COMMENT ON FUNCTION session_stream_is_late(timestamptz, record)
     IS 'internal: is a time before the frontier of its key?';
 
+-- The planner expects 10 rows of unnest(), and the session node sizes its cache by that.
+CREATE FUNCTION session_stream_times(timestamptz[]) RETURNS SETOF timestamptz
+    AS 'array_unnest'
+    LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE ROWS 100000;
+COMMENT ON FUNCTION session_stream_times(timestamptz[])
+    IS 'internal: the times in a batch of queued events';
+
 CREATE FUNCTION session_stream_create(
         name text,
         view regclass,
