@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # What a stream costs its writers, and how fast it refreshes, on synthetic events.
 #
-#   bench/streams.sh [--flink] [capture] [refresh] [growth]
+#   bench/streams.sh [--flink] [capture] [refresh] [growth] [memory]
 #
 # --flink runs Flink on the same events as the refresh. EVENTS sets their number.
 set -euo pipefail
@@ -168,14 +168,32 @@ growth() {
 	compare '1000 events for 10 keys that have one session each' "$few_keys" "$(small_refresh 1000 10)"
 }
 
+# peak_memory EVENTS: the most private memory, in MB, that the refresh of a backlog holds.
+peak_memory() {
+	local backend
+	new_table
+	new_stream
+	run_sql --command="INSERT INTO events TABLE bursts LIMIT $1"
+	PGOPTIONS='-c work_mem=4MB' run_sql --no-align --tuples-only --command='SELECT pg_backend_pid()' \
+		--command="SELECT session_stream_refresh('live')" | {
+		read -r backend
+		while grep --no-messages RssAnon "/proc/$backend/status"; do sleep 0.01; done
+	} | awk '$2 > peak { peak = $2 } END { printf "%.0f", peak / 1024 }'
+}
+
+memory() {
+	row 'Refresh with work_mem = 4MB, by events queued' $((events / 10)) "$events" ratio
+	compare 'private memory, MB' "$(peak_memory $((events / 10)))" "$(peak_memory "$events")"
+}
+
 if [ "${1:-}" = --flink ]; then
 	flink=true
 	shift
 fi
-[ $# != 0 ] || set -- capture refresh growth
+[ $# != 0 ] || set -- capture refresh growth memory
 for part; do
-	[[ $part =~ ^(capture|refresh|growth)$ ]] ||
-		die "usage: bench/streams.sh [--flink] [capture] [refresh] [growth]"
+	[[ $part =~ ^(capture|refresh|growth|memory)$ ]] ||
+		die "usage: bench/streams.sh [--flink] [capture] [refresh] [growth] [memory]"
 done
 
 stage
@@ -188,6 +206,7 @@ for part; do
 	capture) capture ;;
 	refresh) refresh ;;
 	growth) growth ;;
+	memory) memory ;;
 	esac
 	echo
 done

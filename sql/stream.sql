@@ -188,6 +188,7 @@ SELECT backlog FROM session_streams;
 RELEASE s;
 SAVEPOINT t;
 INSERT INTO messages SELECT 'D', at_minute(0) FROM generate_series(1, 100);
+SELECT backlog FROM session_streams;
 ROLLBACK TO t;
 COPY messages (partner, ts) FROM stdin;
 C	2026-03-02 00:10+00

@@ -65,3 +65,5 @@ INSERT INTO edi_messages (partner, message_type, ts) VALUES ('ACME', 'INVOIC', '
 SELECT edi.queue_acknowledgements() \gset
 SELECT id AS aperak, partner, lower(batch)::timestamp AS batch, message_ids, follow_up
 FROM edi.acknowledgements ORDER BY id;
+
+\ir late_invoice.sql

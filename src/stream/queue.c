@@ -225,8 +225,10 @@ write_batches(SubTransactionId since)
 		if (batch->made_in < since)
 			continue;
 		if (batch->written_in == InvalidSubTransactionId)
+		{
 			write_batch(batch);
-		batch->written_in = current;
+			batch->written_in = current;
+		}
 
 		/* A parent's batch is kept, to be written again if we abort. */
 		if (batch->made_in >= current)

@@ -4,7 +4,10 @@ set -euo pipefail
 # shellcheck source=tools/server.sh
 source "$(dirname "$0")/../../tools/server.sh"
 
-if is_conda; then
+# The test runner's private installation, first on PATH, has no headers to build with.
+[[ ${PATH%%:*} != */install-* ]] || PATH=${PATH#*:}
+
+if [[ $("$PG_CONFIG" --bindir) != /usr/lib/postgresql/* ]]; then
 	echo "pg_cron is tested only on Debian's servers"
 	exit 77
 fi
