@@ -25,6 +25,7 @@
 #include "utils/typcache.h"
 
 #include "compat.h"
+#include "planner/citus.h"
 #include "planner/marker.h"
 #include "stream/definition.h"
 #include "stream/sql.h"
@@ -82,6 +83,10 @@ read_source(Definition *definition, Query *query, Refusal *refusal)
 					  "table when you read it.");
 
 	LockRelationOid(table->relid, AccessShareLock);
+	if (is_citus_table(table->relid))
+		return refuse(refusal,
+					  "Its table is distributed, so a trigger here sees no rows.",
+					  "Make the stream over a local table.");
 	definition->source = table->relid;
 	definition->only = !table->inh;
 
@@ -377,6 +382,7 @@ add_aggregate_arguments(Definition *definition, Expr *expression)
 	}
 }
 
+/* The queued inputs are the columns of existing queues: their order must not change. */
 static void
 plan_inputs(Definition *definition)
 {
