@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "port/pg_bitutils.h"
+#include "utils/memutils.h"
 
 #include "executor/runcache.h"
 
@@ -30,6 +31,7 @@ struct RunCache
 	Spool *spool;
 	uint64 *slots;
 	uint32 mask;
+	uint32 max_slots;
 	uint32 slot_words;
 	uint32 key_words; /* the longest key that fits */
 
@@ -38,24 +40,29 @@ struct RunCache
 	int64 rest;
 };
 
+static void
+allocate_slots(RunCache *cache, double wanted)
+{
+	cache->mask = pg_prevpower2_32((uint32) Max(Min(wanted, cache->max_slots), 1)) - 1;
+	cache->slots =
+		MemoryContextAllocZero(GetMemoryChunkContext(cache),
+							   sizeof(uint64) * cache->slot_words * (cache->mask + 1));
+}
+
 RunCache *
 run_cache_create(const SessionPlan *plan, const RecordLayout *layout, Spool *spool,
 				 int key_bytes, Size budget)
 {
 	RunCache *cache = palloc0(sizeof(RunCache));
-	double slots;
 
 	cache->plan = plan;
 	cache->layout = layout;
 	cache->spool = spool;
 	cache->key_words = WORDS_FOR_BYTES(key_bytes);
 	cache->slot_words = RECORD_HEADER_WORDS + layout->run_words + cache->key_words;
-
-	slots =
-		(double) Min(budget, MAX_CACHE_BYTES) / (sizeof(uint64) * cache->slot_words);
-	slots = Max(Min(slots, plan->input_rows / 4), 1);
-	cache->mask = pg_prevpower2_32((uint32) slots) - 1;
-	cache->slots = palloc0(sizeof(uint64) * cache->slot_words * (cache->mask + 1));
+	cache->max_slots =
+		Min(budget, MAX_CACHE_BYTES) / (sizeof(uint64) * cache->slot_words);
+	allocate_slots(cache, plan->input_rows / 4);
 	return cache;
 }
 
@@ -63,6 +70,29 @@ static inline Record *
 slot_for(const RunCache *cache, uint32 hash)
 {
 	return (Record *) (cache->slots + (Size) (hash & cache->mask) * cache->slot_words);
+}
+
+static void
+flush_slots(RunCache *cache)
+{
+	for (uint32 i = 0; i <= cache->mask; i++)
+		if (slot_for(cache, i)->info != 0)
+			spool_copy_record(cache->spool, slot_for(cache, i));
+	pfree(cache->slots);
+}
+
+/* The first size came from the planner's estimate, which may have been far too low. */
+static void
+end_trial(RunCache *cache)
+{
+	if (2 * (cache->mask + 1) <= cache->max_slots)
+	{
+		flush_slots(cache);
+		allocate_slots(cache, cache->max_slots);
+	}
+	else if (cache->evicted_events < MIN_EVENTS_PER_RUN * cache->evictions)
+		cache->rest = REST_EVENTS;
+	cache->evictions = cache->evicted_events = 0;
 }
 
 static inline uint32
@@ -185,11 +215,7 @@ run_cache_add(RunCache *cache, const Events *events, uint16 *refused)
 		nrefused = add_events_by_folds(cache, events, refused, false);
 
 	if (cache->evictions >= TRIAL_EVICTIONS)
-	{
-		if (cache->evicted_events < MIN_EVENTS_PER_RUN * cache->evictions)
-			cache->rest = REST_EVENTS;
-		cache->evictions = cache->evicted_events = 0;
-	}
+		end_trial(cache);
 	return nrefused;
 }
 
@@ -197,9 +223,6 @@ run_cache_add(RunCache *cache, const Events *events, uint16 *refused)
 void
 run_cache_finish(RunCache *cache)
 {
-	for (uint32 i = 0; i <= cache->mask; i++)
-		if (slot_for(cache, i)->info != 0)
-			spool_copy_record(cache->spool, slot_for(cache, i));
-	pfree(cache->slots);
+	flush_slots(cache);
 	pfree(cache);
 }
