@@ -60,7 +60,8 @@ SELECT type, pg_temp.rows_of(format(
 FROM (VALUES ('numeric', '{1.0, 2, 1.00}'), ('float8', '{0, NaN, -0, NaN}'), ('interval', '{1 day, 24 hours}'),
              ('bpchar', '{a, "a "}'), ('text', '{a, "a ", "", NULL}'), ('numeric[]', '{"{1}", "{1.0}", "{}"}'),
              ('jsonb', '{1, 1.0, 2}'), ('xid', '{7, 8, 7}'), ('bit varying', '{10, 1, 10}'),
-             ('oid', '{4294967295, 4294967295}'), ('int2vector', '{1 2, 1, 1 2}'), ('name', '{a, NULL, a}')) v (type, keys);
+             ('oid', '{4294967295, 4294967295}'), ('bigint', '{-1, 4294967295, NULL, 0, 4294967296, -1, NULL}'),
+             ('int2vector', '{1 2, 1, 1 2}'), ('name', '{a, NULL, a}')) v (type, keys);
 
 -- Keys that are stored compressed, out of line, or plain are the same key.
 CREATE TEMP TABLE long_keys (k text, t int);

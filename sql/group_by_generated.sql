@@ -15,7 +15,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     source text := pg_temp.one_of(seed, 1, 'in_order', 'indexed', 'no_nulls', '(SELECT * FROM indexed WHERE k < 30) e');
     keys text := pg_temp.one_of(seed, 2, 'k', 'k', 'name', 'k % 3, name', 'k::int % 2', 'md5(name)::uuid', 'round(k % 9, id % 3)',
-                                'k IS NULL', 'id', $k$CASE WHEN k = 9 THEN repeat(name, 400) ELSE name END$k$);
+                                'k IS NULL', 'id', '(k - 100) * 40000000', $k$CASE WHEN k = 9 THEN repeat(name, 400) ELSE name END$k$);
     ts text := pg_temp.one_of(seed, 3, 'ts', 'ts', 'n', 'local', 'day');
     gap text := pg_temp.one_of(seed, 4, '1', '25', '700', 'g', '9 * g')
                 || CASE ts WHEN 'n' THEN '' WHEN 'day' THEN $g$ * interval '1 day'$g$ ELSE $g$ * interval '1 min'$g$ END;

@@ -12,20 +12,6 @@
 
 #define FIRST_SIZE 128
 
-typedef struct KeyEntry
-{
-	Key key;
-	uint32 number;
-	char status;
-} KeyEntry;
-
-struct KeyTable
-{
-	struct keyhash_hash *hash;
-	KeysMatch match; /* NULL if only identical keys are equal */
-	void *arg;
-};
-
 struct TextKeys
 {
 	KeyTable *table;
@@ -50,19 +36,18 @@ keys_equal(const KeyTable *table, Key a, Key b)
 #define SH_EQUAL(tb, a, b) keys_equal((tb)->private_data, a, b)
 #define SH_STORE_HASH
 #define SH_GET_HASH(tb, entry) ((entry)->key.hash)
-#define SH_SCOPE static inline
+#define SH_SCOPE extern
 #define SH_USE_NONDEFAULT_ALLOCATOR
-#define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-static inline void *
+void *
 keyhash_allocate(keyhash_hash *hash, Size size)
 {
 	return memset(allocate_block(hash->ctx, size), 0, size);
 }
 
-static inline void
+void
 keyhash_free(keyhash_hash *hash, void *entries)
 {
 	pfree(entries);
@@ -89,17 +74,11 @@ enter_key(KeyTable *table, Key key, bool *found)
 	return entry;
 }
 
-/* The table goes on pointing to the words of a new key. */
 uint32
-keytable_number(KeyTable *table, Key key)
+keytable_enter(KeyTable *table, Key key)
 {
-	const KeyEntry *first = &table->hash->data[key.hash & table->hash->sizemask];
 	bool found;
 
-	/* Most look-ups are for a key that is there, in the place that it prefers. */
-	if (first->status == keyhash_SH_IN_USE && first->key.hash == key.hash &&
-		keys_identical(first->key, key))
-		return first->number;
 	return enter_key(table, key, &found)->number;
 }
 
@@ -113,11 +92,12 @@ keytable_count(const KeyTable *table)
 void
 keytable_reset(KeyTable *table)
 {
-	bool crowded = table->hash->members > table->hash->size / 2;
+	uint64 size = table->hash->size;
+	bool crowded = table->hash->members > size / (size <= 2 * FIRST_SIZE ? 8 : 2);
 
 	keyhash_reset(table->hash);
 	if (crowded)
-		keyhash_grow(table->hash, 2 * table->hash->size);
+		keyhash_grow(table->hash, 2 * size);
 }
 
 TextKeys *

@@ -20,7 +20,26 @@ typedef struct Key
 /* Decides on two keys that have the same hash but differ in their words. */
 typedef bool (*KeysMatch)(Key a, Key b, void *arg);
 
-typedef struct KeyTable KeyTable;
+typedef struct KeyEntry
+{
+	Key key;
+	uint32 number;
+	char status;
+} KeyEntry;
+
+#define SH_PREFIX keyhash
+#define SH_ELEMENT_TYPE KeyEntry
+#define SH_KEY_TYPE Key
+#define SH_SCOPE extern
+#define SH_DECLARE
+#include "lib/simplehash.h"
+
+typedef struct KeyTable
+{
+	keyhash_hash *hash;
+	KeysMatch match; /* NULL if only identical keys are equal */
+	void *arg;
+} KeyTable;
 
 /* A table of texts, which it copies.  NULL is a key like any other. */
 typedef struct TextKeys TextKeys;
@@ -28,7 +47,7 @@ typedef struct TextKeys TextKeys;
 #define WORDS_FOR_BYTES(bytes) (((bytes) + sizeof(uint64) - 1) / sizeof(uint64))
 
 extern KeyTable *keytable_create(MemoryContext context, KeysMatch match, void *arg);
-extern uint32 keytable_number(KeyTable *table, Key key);
+extern uint32 keytable_enter(KeyTable *table, Key key);
 extern void keytable_reset(KeyTable *table);
 extern uint32 keytable_count(const KeyTable *table);
 
@@ -64,12 +83,24 @@ key_hash(const uint64 *words, uint32 length)
 static inline bool
 keys_identical(Key a, Key b)
 {
-	if (a.length != b.length)
+	if (a.hash != b.hash || a.length != b.length)
 		return false;
 	for (uint32 i = 0; i < a.length; i++)
 		if (a.words[i] != b.words[i])
 			return false;
 	return true;
+}
+
+/* The table goes on pointing to the words of a new key. */
+static inline uint32
+keytable_number(KeyTable *table, Key key)
+{
+	const KeyEntry *first = &table->hash->data[key.hash & table->hash->sizemask];
+
+	/* Most look-ups are for a key that is there, in the place that it prefers. */
+	if (likely(first->status == keyhash_SH_IN_USE && keys_identical(first->key, key)))
+		return first->number;
+	return keytable_enter(table, key);
 }
 
 #endif /* SESSIONWIN_KEYTABLE_H */

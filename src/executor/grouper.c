@@ -163,10 +163,11 @@ load_chunks(Spool *spool, int number, Chunk *loaded)
 static bool
 group_partition(Grouper *grouper, Spool *spool, int number)
 {
-	RecordLayout *layout = grouper->layout;
+	const RecordLayout layout = *grouper->layout; /* a copy stays in registers */
+	Size max_keys = grouper->max_keys;
 	uint32 records = spool->cursors[number].records;
 	TimedItem *items = (TimedItem *) grouper->workspace;
-	TimedItem *scratch = items + records;
+	TimedItem *scratch = items + records + PREFETCH_ITEMS;
 	const Chunk *chunks = load_chunks(spool, number, (Chunk *) (scratch + records));
 	uint32 *numbers = (uint32 *) scratch; /* not needed once sorting begins */
 	KeyTable *table = grouper->table;
@@ -178,8 +179,8 @@ group_partition(Grouper *grouper, Spool *spool, int number)
 		{
 			CHECK_FOR_INTERRUPTS();
 			__builtin_prefetch((const char *) record + PREFETCH_BYTES);
-			numbers[n] = keytable_number(table, record_key(layout, record));
-			if (unlikely(numbers[n++] >= grouper->max_keys))
+			numbers[n] = keytable_number(table, record_key(&layout, record));
+			if (unlikely(numbers[n++] >= max_keys))
 				return false;
 		}
 	Assert(n == records);
@@ -204,6 +205,7 @@ group_partition(Grouper *grouper, Spool *spool, int number)
 		foreach_record (record, chunk->words, chunk->length)
 			items[starts[numbers[n++]]++] = (TimedItem){record->time, record};
 	}
+	memset(items + records, 0, sizeof(TimedItem) * PREFETCH_ITEMS);
 	grouper->items = items;
 	grouper->scratch = scratch;
 	grouper->key_ends = starts;
@@ -288,7 +290,7 @@ try_partition(Grouper *grouper, Spool *spool, int number)
 {
 	RecordLayout *layout = grouper->layout;
 	int64 records = spool->cursors[number].records;
-	Size need = BYTES_PER_RECORD * records + sizeof(Chunk) +
+	Size need = BYTES_PER_RECORD * (records + PREFETCH_ITEMS) + sizeof(Chunk) +
 				sizeof(uint64) * spool->partitions[number].file_words;
 
 	if (need <= grouper->workspace_bytes)

@@ -48,7 +48,7 @@ typedef struct Grouper
 	/* The current partition: the items of key k end at key_ends[k]. */
 	MemoryContext partition_context;
 	TimedItem *items;
-	TimedItem *scratch; /* starts where the items end */
+	TimedItem *scratch;
 	uint32 *key_ends;
 	uint32 nkeys;
 	uint32 next_key;
@@ -68,7 +68,14 @@ extern int64 key_sort_perform(struct KeySort *sort);
 extern const Record *key_sort_next(struct KeySort *sort);
 extern void key_sort_end(struct KeySort *sort);
 
+/* The items are followed by this many that point nowhere. */
 #define PREFETCH_ITEMS 12
+
+static inline void
+grouper_prefetch(const TimedItem *item)
+{
+	__builtin_prefetch(item[PREFETCH_ITEMS].item);
+}
 
 /* The current key's next record, valid until the next call; NULL after the last. */
 static inline const Record *
@@ -76,8 +83,7 @@ grouper_next_record(Grouper *grouper)
 {
 	if (likely(grouper->next < grouper->end))
 	{
-		if (likely(grouper->next + PREFETCH_ITEMS < grouper->scratch))
-			__builtin_prefetch(grouper->next[PREFETCH_ITEMS].item);
+		grouper_prefetch(grouper->next);
 		return grouper->next++->item;
 	}
 	return unlikely(grouper->key_sort) ? key_sort_next(grouper->key_sort) : NULL;

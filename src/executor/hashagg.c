@@ -150,7 +150,7 @@ read_input(HashAggregateNode *agg)
 	{
 		int count = events->count;
 
-		events->one_word_keys =
+		events->wordless_keys =
 			keys_encode(&node->layout, node->batch, count, events->keys);
 
 		/* A max_length could cut a run in two, so it rules them out. */
@@ -219,12 +219,47 @@ fold_record(HashAggregateNode *agg, const Record *record)
 	}
 }
 
+/*
+ * Do as read_session() would for as long as the records are plain events in
+ * memory, with a fixed gap and no max_length.  This is most of the work when the
+ * cache of runs is of no use, so it is inlined for each common number of folds.
+ */
+static pg_attribute_always_inline void
+absorb_plain_events(HashAggregateNode *agg, Run *session, int nfolds)
+{
+	Grouper *grouper = agg->hashed.grouper;
+	const TimedItem *item = grouper->next;
+	const TimedItem *end = Min(grouper->end, item + BATCH_ROWS);
+	const Fold *folds = agg->hashed.node.plan.folds;
+	const int64 gap = agg->hashed.node.gap;
+	FoldState *states = agg->group->states;
+	FoldState first = nfolds > 0 ? states[0] : (FoldState){0};
+
+	for (; item < end; item++)
+	{
+		const Record *record = item->item;
+
+		grouper_prefetch(item);
+		if ((record->info & RECORD_FLAGS) != 0 ||
+			!run_absorb_claim(session, item->time, item->time + gap))
+			break;
+		for (int i = 0; i < nfolds; i++)
+			fold_add(folds[i].kind, i == 0 ? &first : &states[i], record->words[i]);
+	}
+	if (nfolds > 0)
+		states[0] = first;
+	grouper->next = item;
+}
+
 /* Add to the group the key's next session, or else its rows that have no time. */
 static void
 read_session(HashAggregateNode *agg)
 {
 	Grouper *grouper = agg->hashed.grouper;
 	const Record *record = agg->record;
+	int nfolds = agg->hashed.node.plan.nfolds;
+	bool plain = agg->hashed.layout.nvalues == nfolds &&
+				 agg->max_length == NO_MAX_LENGTH && grouper->key_sort == NULL;
 	Run session = EMPTY_RUN;
 	Run next;
 
@@ -245,6 +280,15 @@ read_session(HashAggregateNode *agg)
 		{
 			CHECK_FOR_INTERRUPTS();
 			fold_record(agg, record);
+			if (plain && !(record->info & RECORD_RUN))
+			{
+				if (nfolds == 0)
+					absorb_plain_events(agg, &session, 0);
+				else if (nfolds == 1)
+					absorb_plain_events(agg, &session, 1);
+				else
+					absorb_plain_events(agg, &session, nfolds);
+			}
 			record = grouper_next_record(grouper);
 			if (record == NULL || record->time == NO_TIME)
 				break;

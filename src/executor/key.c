@@ -5,6 +5,9 @@
  * Each column takes a number of words that its first word decides, so no key is
  * the beginning of another.  A NULL is written as zeros and marked in a final
  * word, which keeps it apart from every value.
+ *
+ * The commonest key, one integer that fits in 32 bits, takes no words at all.  Its
+ * hash is a permutation of those bits, and so says all there is to say.
  */
 #include "postgres.h"
 
@@ -35,6 +38,8 @@ layout_set_keys(RecordLayout *layout, const SessionPlan *plan, Batch *batch)
 		layout->keys[i].collation = plan->keys[i].collation;
 		layout->bytewise &= plan->keys[i].bytewise;
 	}
+	layout->integer_key =
+		layout->bytewise && plan->nkeys == 1 && layout->keys[0].column->by_value;
 	layout->key_block = palloc(sizeof(uint64) * BLOCK_WORDS);
 	if (layout->bytewise)
 		return;
@@ -208,31 +213,61 @@ hash_by_operators(RecordLayout *layout, int row)
 	return key_hash_finish(state);
 }
 
+static inline uint32
+permute(uint32 value)
+{
+	value *= 0x9e3779b1;
+	value ^= value >> 16;
+	return value * 0x85ebca6b;
+}
+
+/* The factors are the inverses of those above, modulo 2^32. */
+static inline uint32
+unpermute(uint32 hash)
+{
+	hash *= 0xa5cb9243;
+	hash ^= hash >> 16;
+	return hash * 0x0e8b2f51;
+}
+
+static bool
+encode_integers(RecordLayout *layout, KeyWriter *writer, int rows, Key *keys)
+{
+	const Column *column = layout->keys[0].column;
+	const uint64 *words = (const uint64 *) column->values;
+	bool wordless = !column->has_nulls;
+
+	for (int row = 0; row < rows; row++)
+	{
+		if (likely((int64) words[row] == (int32) words[row]))
+			keys[row] = (Key){&words[row], 0, permute(words[row])};
+		else
+		{
+			keys[row] = (Key){&words[row], 1, key_hash(&words[row], 1)};
+			wordless = false;
+		}
+	}
+	for (int row = 0; column->has_nulls && row < rows; row++)
+		if (column->isnull[row])
+			keys[row] = put_key(writer, layout->keys, 1, row);
+	return wordless;
+}
+
 /*
  * Make the keys of a batch, which are valid as long as its values are.  Returns
- * true if each is known to be a single word.
+ * true if none of them has any words.
  */
 bool
 keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys)
 {
-	bool single = layout->nkeys == 1;
-	const Column *only = single ? layout->keys[0].column : NULL;
-	MemoryContext caller;
 	KeyWriter writer = {layout->key_block, layout->key_block,
 						layout->key_block + BLOCK_WORDS, 0};
+	MemoryContext caller = MemoryContextSwitchTo(batch->context);
+	bool wordless = false;
 
-	/* An integer is its own key. */
-	if (single && layout->bytewise && only->by_value && !only->has_nulls)
-	{
-		const uint64 *words = (const uint64 *) only->values;
-
-		for (int row = 0; row < rows; row++)
-			keys[row] = (Key){&words[row], 1, key_hash(&words[row], 1)};
-		return true;
-	}
-
-	caller = MemoryContextSwitchTo(batch->context);
-	if (single)
+	if (layout->integer_key)
+		wordless = encode_integers(layout, &writer, rows, keys);
+	else if (layout->nkeys == 1)
 		for (int row = 0; row < rows; row++)
 			keys[row] = put_key(&writer, layout->keys, 1, row);
 	else
@@ -243,7 +278,7 @@ keys_encode(RecordLayout *layout, Batch *batch, int rows, Key *keys)
 		for (int row = 0; row < rows; row++)
 			keys[row].hash = hash_by_operators(layout, row);
 	MemoryContextSwitchTo(caller);
-	return false;
+	return wordless;
 }
 
 /* The by-reference columns point into the key's words. */
@@ -251,6 +286,12 @@ void
 key_decode(const RecordLayout *layout, Key key, NullableDatum *columns)
 {
 	const uint64 *word = key.words;
+
+	if (layout->integer_key && key.length == 0)
+	{
+		columns[0] = (NullableDatum){Int64GetDatum((int32) unpermute(key.hash)), false};
+		return;
+	}
 
 	for (int i = 0; i < layout->nkeys; i++)
 	{

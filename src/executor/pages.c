@@ -20,6 +20,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "pgstat.h"
+#include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
@@ -250,7 +251,12 @@ guess_next_page(PageReader *reader, Buffer buffer)
 		buffer == reader->last_buffer + 1 && buffer > 0 && buffer < NBuffers;
 
 	reader->last_buffer = buffer;
-	return BufferGetPage(in_order ? buffer + 1 : buffer);
+	if (!in_order)
+		return BufferGetPage(buffer);
+
+	/* Descriptors count from zero, so this is that of the next buffer. */
+	__builtin_prefetch(GetBufferDescriptor(buffer), 1);
+	return BufferGetPage(buffer + 1);
 }
 
 /* Tuples without NULLs that agree in this have their columns in the same places. */

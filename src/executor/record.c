@@ -7,7 +7,7 @@
 #include "executor/record.h"
 #include "executor/spool.h"
 
-static inline Record *
+static pg_attribute_always_inline Record *
 begin_record(Spool *spool, Key key, Size key_start, const Column *times, int row,
 			 uint32 flags)
 {
@@ -92,26 +92,41 @@ row_has_nulls(const RecordLayout *layout, const Column *times, int row)
 	return any;
 }
 
-/* Write "count" rows of the current batch, whose numbers are in "rows". */
-void
-records_write(const RecordLayout *layout, Spool *spool, const Key *keys,
-			  const Column *times, const uint16 *rows, int count)
+/* Inlined, so that its last two arguments can be constants. */
+static pg_attribute_always_inline void
+write_rows(const RecordLayout *layout, Spool *spool, const Key *keys,
+		   const Column *times, const uint16 *rows, int count, int nvalues,
+		   bool any_extras)
 {
-	int nvalues = layout->nvalues;
-	bool any_nulls = layout_has_nulls(layout, times);
+	const Column **values = layout->values;
 
 	for (int n = 0; n < count; n++)
 	{
 		int row = rows[n];
 		Record *record;
 
-		if (layout->by_reference || (any_nulls && row_has_nulls(layout, times, row)))
+		if (any_extras && (layout->by_reference || row_has_nulls(layout, times, row)))
 		{
 			write_with_extras(layout, spool, keys[row], times, row);
 			continue;
 		}
 		record = begin_record(spool, keys[row], nvalues, times, row, 0);
 		for (int i = 0; i < nvalues; i++)
-			record->words[i] = layout->values[i]->values[row];
+			record->words[i] = values[i]->values[row];
 	}
+}
+
+/* Write "count" rows of the current batch, whose numbers are in "rows". */
+void
+records_write(const RecordLayout *layout, Spool *spool, const Key *keys,
+			  const Column *times, const uint16 *rows, int count)
+{
+	if (layout->by_reference || layout_has_nulls(layout, times))
+		write_rows(layout, spool, keys, times, rows, count, layout->nvalues, true);
+	else if (layout->nvalues == 0)
+		write_rows(layout, spool, keys, times, rows, count, 0, false);
+	else if (layout->nvalues == 1)
+		write_rows(layout, spool, keys, times, rows, count, 1, false);
+	else
+		write_rows(layout, spool, keys, times, rows, count, layout->nvalues, false);
 }

@@ -9,8 +9,7 @@
  *	values	a word each: the value, or for a by-reference type the word it starts at
  *	extras	only with RECORD_EXTRAS: a uint32 that says where the key starts, a bit
  *			for each value that is NULL, and then the by-reference values
- *	key		each of its columns, detoasted and padded with zeros; then, if any is
- *			NULL, one more word that says which
+ *	key		as key.c writes it
  *
  * With RECORD_RUN it stands for several rows: the time is the first member of a
  * Run, which the aggregates' states and the key follow.
@@ -26,6 +25,7 @@
 #define RECORD_RUN 0x2
 #define RECORD_NO_TIME 0x4 /* the time is NULL, and is held as NO_TIME */
 #define RECORD_FLAG_BITS 4
+#define RECORD_FLAGS ((1 << RECORD_FLAG_BITS) - 1)
 
 /* Sorts last.  No event has this time, since it could claim nothing. */
 #define NO_TIME PG_INT64_MAX
@@ -53,6 +53,8 @@ typedef struct RecordLayout
 	int nkeys;
 	KeyColumn *keys;
 	bool bytewise; /* are equal keys always the same words? */
+
+	bool integer_key; /* is the key one bytewise, by-value column? */
 
 	int nvalues;
 	const Column **values;

@@ -127,7 +127,7 @@ replace_run(RunCache *cache, Record *slot, const Events *events, int row)
 /* The loop of run_cache_add(), inlined so that its last three arguments can be constants. */
 static pg_attribute_always_inline int
 add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
-		   bool any_nulls, bool one_word_keys)
+		   bool any_nulls, bool wordless_keys)
 {
 	const Size key_start = FOLDED_RUN_WORDS(nfolds);
 	const Column **inputs = cache->layout->values;
@@ -135,12 +135,13 @@ add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
 	const Datum *first_input = nfolds > 0 ? inputs[0]->values : NULL;
 	const FoldKind first_kind = nfolds > 0 ? folds[0].kind : FOLD_COUNT;
 	const int count = events->count;
+	const RunCache geometry = *cache; /* a copy stays in registers */
 	Record *slots[BATCH_ROWS];
 	int nrefused = 0;
 
 	for (int row = 0; row < count; row++)
 	{
-		slots[row] = slot_for(cache, events->keys[row].hash);
+		slots[row] = slot_for(&geometry, events->keys[row].hash);
 		__builtin_prefetch(slots[row], 1);
 		__builtin_prefetch(&slots[row]->words[key_start], 1);
 	}
@@ -151,19 +152,19 @@ add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
 		Record *slot = slots[row];
 		FoldedRun *run = record_run(slot);
 
-		if (one_word_keys)
-			key.length = 1;
+		if (wordless_keys)
+			key.length = 0;
 		if (unlikely((any_nulls && events->times.isnull[row]) ||
-					 (!one_word_keys && key.length > cache->key_words)))
+					 (!wordless_keys && key.length > cache->key_words)))
 		{
 			refused[nrefused++] = row;
 			continue;
 		}
-		if (unlikely(
-				slot->info != run_info(key_start, key) ||
-				!keys_identical(key, (Key){&slot->words[key_start], key.length, 0}) ||
-				!run_absorb_claim(&run->run, events->times.values[row],
-								  events->ends.values[row])))
+		if (unlikely(slot->info != run_info(key_start, key) ||
+					 !keys_identical(
+						 key, (Key){&slot->words[key_start], key.length, slot->hash}) ||
+					 !run_absorb_claim(&run->run, events->times.values[row],
+									   events->ends.values[row])))
 			replace_run(cache, slot, events, row);
 
 		if (nfolds == 1 && !any_nulls)
@@ -178,17 +179,17 @@ add_events(RunCache *cache, const Events *events, uint16 *refused, int nfolds,
 
 static pg_attribute_always_inline int
 add_events_by_folds(RunCache *cache, const Events *events, uint16 *refused,
-					bool one_word_keys)
+					bool wordless_keys)
 {
 	switch (cache->plan->nfolds)
 	{
 		case 0:
-			return add_events(cache, events, refused, 0, false, one_word_keys);
+			return add_events(cache, events, refused, 0, false, wordless_keys);
 		case 1:
-			return add_events(cache, events, refused, 1, false, one_word_keys);
+			return add_events(cache, events, refused, 1, false, wordless_keys);
 		default:
 			return add_events(cache, events, refused, cache->plan->nfolds, false,
-							  one_word_keys);
+							  wordless_keys);
 	}
 }
 
@@ -209,7 +210,7 @@ run_cache_add(RunCache *cache, const Events *events, uint16 *refused)
 
 	if (layout_has_nulls(cache->layout, &events->times))
 		nrefused = add_events(cache, events, refused, cache->plan->nfolds, true, false);
-	else if (events->one_word_keys)
+	else if (events->wordless_keys)
 		nrefused = add_events_by_folds(cache, events, refused, true);
 	else
 		nrefused = add_events_by_folds(cache, events, refused, false);

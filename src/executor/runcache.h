@@ -15,7 +15,7 @@ typedef struct Events
 {
 	int count;
 	Key keys[BATCH_ROWS];
-	bool one_word_keys;
+	bool wordless_keys;
 	Column times; /* in ticks */
 	Column ends;
 	Column max_lengths;
