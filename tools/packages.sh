@@ -62,6 +62,10 @@ require_postgres() {
 		major=$(pg_major)
 		install_packages "postgresql-$major" "postgresql-server-dev-$major"
 	fi
+
+	# A private installation on PATH has a pg_config too, which must not take over.
+	PG_CONFIG=$(command -v "$PG_CONFIG")
+	export PG_CONFIG
 }
 
 # conda_prefix NAME PACKAGE...: prints the folder that holds these packages.

@@ -287,7 +287,7 @@ key_decode(const RecordLayout *layout, Key key, NullableDatum *columns)
 {
 	const uint64 *word = key.words;
 
-	if (layout->integer_key && key.length == 0)
+	if (layout->nkeys == 1 && key.length == 0)
 	{
 		columns[0] = (NullableDatum){Int64GetDatum((int32) unpermute(key.hash)), false};
 		return;

@@ -16,6 +16,7 @@
 #include "utils/syscache.h"
 
 #include "aggregate/aggregate.h"
+#include "planner/filter.h"
 #include "planner/path.h"
 
 typedef struct HashAggregate
@@ -80,27 +81,6 @@ is_session_window(Aggref *aggregate)
 					   session_window_transition);
 }
 
-/* An expression that is NULL, and not evaluated, where the FILTER fails. */
-static Expr *
-filtered(Aggref *aggregate, Expr *value)
-{
-	CaseWhen *when;
-	CaseExpr *result;
-
-	if (aggregate->aggfilter == NULL)
-		return value;
-	when = makeNode(CaseWhen);
-	when->expr = aggregate->aggfilter;
-	when->result = value;
-	result = makeNode(CaseExpr);
-	result->casetype = exprType((Node *) value);
-	result->casecollid = exprCollation((Node *) value);
-	result->args = list_make1(when);
-	result->defresult =
-		(Expr *) makeNullConst(result->casetype, -1, result->casecollid);
-	return (Expr *) result;
-}
-
 static Expr *
 argument(Aggref *aggregate, int n)
 {
@@ -112,9 +92,9 @@ static Expr *
 fold_input(Aggref *aggregate)
 {
 	if (!aggregate->aggstar)
-		return filtered(aggregate, argument(aggregate, 0));
+		return only_when(aggregate->aggfilter, argument(aggregate, 0));
 	return aggregate->aggfilter
-			   ? filtered(aggregate, (Expr *) makeBoolConst(true, false))
+			   ? only_when(aggregate->aggfilter, (Expr *) makeBoolConst(true, false))
 			   : NULL;
 }
 
@@ -131,10 +111,10 @@ find_session_window(PlannerInfo *root, HashAggregate *agg)
 	if (agg->window == NULL)
 		return false;
 
-	grouping->time = filtered(agg->window, argument(agg->window, 0));
+	grouping->time = only_when(agg->window->aggfilter, argument(agg->window, 0));
 	grouping->gap = argument(agg->window, 1);
 	if (!is_same_for_all_rows(root, grouping->gap))
-		grouping->gap = filtered(agg->window, grouping->gap);
+		grouping->gap = only_when(agg->window->aggfilter, grouping->gap);
 	grouping->max_length =
 		(Expr *) makeNullConst(exprType((Node *) grouping->gap), -1, InvalidOid);
 	return true;

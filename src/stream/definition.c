@@ -26,6 +26,7 @@
 
 #include "compat.h"
 #include "planner/citus.h"
+#include "planner/filter.h"
 #include "planner/marker.h"
 #include "stream/definition.h"
 #include "stream/sql.h"
@@ -307,25 +308,6 @@ plan_folding(Definition *definition)
 			return false;
 	}
 	return true;
-}
-
-/* CASE WHEN condition THEN value END, or just the value without a condition. */
-static Expr *
-only_when(Expr *condition, Expr *value)
-{
-	CaseWhen *branch = makeNode(CaseWhen);
-	CaseExpr *choice = makeNode(CaseExpr);
-
-	if (condition == NULL)
-		return value;
-	branch->expr = condition;
-	branch->result = value;
-	choice->casetype = exprType((Node *) value);
-	choice->casecollid = exprCollation((Node *) value);
-	choice->args = list_make1(branch);
-	choice->defresult =
-		(Expr *) makeNullConst(choice->casetype, -1, choice->casecollid);
-	return (Expr *) choice;
 }
 
 /* The value that a total takes from an event.  Each of them ignores NULLs. */

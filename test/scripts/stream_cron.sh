@@ -4,9 +4,6 @@ set -euo pipefail
 # shellcheck source=tools/server.sh
 source "$(dirname "$0")/../../tools/server.sh"
 
-# The test runner's private installation, first on PATH, has no headers to build with.
-[[ ${PATH%%:*} != */install-* ]] || PATH=${PATH#*:}
-
 if [[ $("$PG_CONFIG" --bindir) != /usr/lib/postgresql/* ]]; then
 	echo "pg_cron is tested only on Debian's servers"
 	exit 77
