@@ -28,6 +28,7 @@
 #include "executor/batch.h"
 
 #define PREFETCH_STEP 64
+#define PAGES_AFTER_MISS 256
 
 /* An attribute of the table, and where it is in a tuple without NULLs. */
 typedef struct TableColumn
@@ -49,7 +50,7 @@ typedef struct PageReader
 	int attributes; /* that a tuple must have for them all to be in it */
 	bool offsets_fixed;
 
-	Buffer last_buffer;
+	int pages_to_skip; /* before looking ahead again */
 } PageReader;
 
 /* The rest of a page. */
@@ -240,23 +241,28 @@ evaluate_rows(PageReader *reader, const PageRows *rows, Batch *batch)
 }
 
 /*
- * Waiting for memory is most of the cost here.  Pages that were loaded in order
- * sit in consecutive buffers, so we can often guess the next one and prefetch it.
- * Without a guess, this returns the current page, which is harmless.
+ * Waiting for memory is most of the cost here, so find the next page in order to
+ * prefetch it.  That also warms the buffer table for the scan's own look-up.  If
+ * the page is not at hand, this returns the current one, which is harmless, and
+ * leaves the next pages to the scan's and the kernel's own read-ahead.
  */
 static const char *
-guess_next_page(PageReader *reader, Buffer buffer)
+find_next_page(PageReader *reader, HeapScanDesc heap)
 {
-	bool in_order =
-		buffer == reader->last_buffer + 1 && buffer > 0 && buffer < NBuffers;
+	BlockNumber next = heap->rs_cblock + 1;
+	Buffer buffer = InvalidBuffer;
 
-	reader->last_buffer = buffer;
-	if (!in_order)
-		return BufferGetPage(buffer);
-
-	/* Descriptors count from zero, so this is that of the next buffer. */
-	__builtin_prefetch(GetBufferDescriptor(buffer), 1);
-	return BufferGetPage(buffer + 1);
+	if (reader->pages_to_skip > 0)
+		reader->pages_to_skip--;
+	else if (next < heap->rs_nblocks)
+	{
+		buffer = PrefetchBuffer(heap->rs_base.rs_rd, MAIN_FORKNUM, next).recent_buffer;
+		if (buffer == InvalidBuffer)
+			reader->pages_to_skip = PAGES_AFTER_MISS;
+		else if (!BufferIsLocal(buffer))
+			__builtin_prefetch(GetBufferDescriptor(buffer - 1), 1);
+	}
+	return BufferGetPage(buffer != InvalidBuffer ? buffer : heap->rs_cbuf);
 }
 
 /* Tuples without NULLs that agree in this have their columns in the same places. */
@@ -272,7 +278,7 @@ static void
 list_rows(PageReader *reader, HeapScanDesc heap, PageRows *rows)
 {
 	Page page = BufferGetPage(heap->rs_cbuf);
-	const char *next_page = guess_next_page(reader, heap->rs_cbuf);
+	const char *next_page = find_next_page(reader, heap);
 	const OffsetNumber *visible = heap->rs_vistuples + heap->rs_cindex;
 	int count = heap->rs_ntuples - heap->rs_cindex;
 	HeapTupleHeader first = heap->rs_ctup.t_data;
