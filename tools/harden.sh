@@ -26,8 +26,8 @@ get_source() {
 }
 
 build_server() {
-	require bzip2 bison flex prove:perl
-	perl -MIPC::Run -e 1 2>/dev/null || install_packages libipc-run-perl
+	require bzip2 bison flex
+	require_tap
 	echo "Building PostgreSQL with assertions and sanitizers in $prefix" >&2
 	cd "$scratch"
 	get_source "postgresql-$major" >/dev/null

@@ -68,6 +68,12 @@ require_postgres() {
 	export PG_CONFIG
 }
 
+# What PostgreSQL's TAP tests need.
+require_tap() {
+	require prove:perl
+	perl -MIPC::Run -e 1 2>/dev/null || install_packages libipc-run-perl
+}
+
 # conda_prefix NAME PACKAGE...: prints the folder that holds these packages.
 conda_prefix() {
 	local prefix=$cache/$1

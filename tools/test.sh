@@ -77,8 +77,7 @@ run_tap() {
 }
 
 require_postgres
-require prove:perl
-perl -MIPC::Run -e 1 2>/dev/null || install_packages libipc-run-perl
+require_tap
 stage
 start_server
 pgxs=$(dirname "$("$PG_CONFIG" --pgxs)")/..

@@ -32,8 +32,7 @@ session_window_transition(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(1))
 		return return_state(fcinfo, state);
 	if (unlikely(state == NULL))
-		state = create_state(fcinfo,
-							 time_kind_of_type(get_fn_expr_argtype(fcinfo->flinfo, 1)));
+		state = create_state(fcinfo, time_kind_of_argument(fcinfo, 1));
 
 	event = run_from_event(state->kind, PG_GETARG_DATUM(1), PG_GETARG_DATUM(2),
 						   PG_ARGISNULL(2));

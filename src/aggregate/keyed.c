@@ -103,8 +103,8 @@ session_keyed_transition(PG_FUNCTION_ARGS)
 	if (PG_ARGISNULL(2))
 		return return_state(fcinfo, state);
 	if (unlikely(state == NULL))
-		state = create_state(time_kind_of_type(get_fn_expr_argtype(fcinfo->flinfo, 2)),
-							 aggregate_context(fcinfo));
+		state =
+			create_state(time_kind_of_argument(fcinfo, 2), aggregate_context(fcinfo));
 
 	event = run_from_event(state->kind, PG_GETARG_DATUM(2), PG_GETARG_DATUM(3),
 						   PG_ARGISNULL(3));

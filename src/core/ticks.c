@@ -29,6 +29,13 @@ time_kind_of_type(Oid type)
 	pg_unreachable();
 }
 
+/* One C function serves every time type, so it asks which it was called with. */
+TimeKind
+time_kind_of_argument(FunctionCallInfo fcinfo, int n)
+{
+	return time_kind_of_type(get_fn_expr_argtype(fcinfo->flinfo, n));
+}
+
 /*
  * Build the range [start, end), given that start < end.
  *

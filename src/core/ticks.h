@@ -27,6 +27,7 @@ typedef enum TimeKind
 #define NO_MAX_LENGTH 0
 
 extern TimeKind time_kind_of_type(Oid type);
+extern TimeKind time_kind_of_argument(FunctionCallInfo fcinfo, int n);
 extern Datum range_from_ticks(TimeKind kind, int64 start, int64 end);
 
 /* These raise the errors for the inline checks below. */

@@ -58,7 +58,7 @@ get_call(FunctionCallInfo fcinfo)
 
 	call = MemoryContextAlloc(flinfo->fn_mcxt, sizeof(Call));
 	call->time_argument = PG_NARGS() - SESSION_ARGUMENTS;
-	call->kind = time_kind_of_type(get_fn_expr_argtype(flinfo, call->time_argument));
+	call->kind = time_kind_of_argument(fcinfo, call->time_argument);
 	call->gap_varies = !get_fn_expr_arg_stable(flinfo, call->time_argument + 1);
 	call->length_varies = !get_fn_expr_arg_stable(flinfo, call->time_argument + 2);
 	get_typlenbyval(get_fn_expr_argtype(flinfo, 0), &call->value_length,
