@@ -62,6 +62,17 @@ eventually($node, 'count(*) = 1 FROM f_late', 'a late row is listed');
 after("SELECT session_stream_alter('f', retention => '1 s')", 'f', '', 'retention purges a session');
 eventually($node, 'count(*) = 0 FROM f_late', 'and a late row');
 
+for my $from (qw(clock events))
+{
+	add_stream($node, $from, options => "'$from', refresh_every => '20 ms'");
+	after("INSERT INTO ${from}_t VALUES ('a', '2020-01-01'), ('b', '2021-01-01')",
+		"$from WHERE k = 'a'", 'a 1 closed', "an idle stream by the $from");
+	after("SELECT session_stream_alter('$from', allowed_lateness => '1 hour', retention => '99999 days')",
+		"$from WHERE k = 'a'", 'a 1 final', 'follows a new allowed_lateness');
+	after("SELECT session_stream_alter('$from', retention => '1 hour')",
+		"$from WHERE k = 'a'", '', 'and a shorter retention');
+}
+
 sql($node, q{
 	CREATE TABLE h_t (k text, ts timestamptz);
 	CREATE INDEX ON h_t (k, ts);

@@ -110,16 +110,16 @@ has_changed(const Stream *stream)
 		   leaves_differ(survey.lookups, state->lookups);
 }
 
-/* The least value of an indexed time that is after a bound, or infinity. */
+/* The least value of an indexed time, in the rows that meet a condition; or infinity. */
 static TimestampTz
-first_after(const Link *link, Part part, const char *time, TimestampTz bound)
+first_time(const Link *link, Part part, const char *time, const char *condition)
 {
 	static const Oid type = TIMESTAMPTZOID;
 	int level = pin_index_plans();
-	Rows *rows = rows_from_query(
-		psprintf("SELECT %s FROM ONLY %s WHERE %s > %s ORDER BY 1 LIMIT 1", time,
-				 link_part(link, part), time, sql_time(bound)),
-		describe_row(NULL, 1, &type));
+	Rows *rows =
+		rows_from_query(psprintf("SELECT %s FROM ONLY %s WHERE %s ORDER BY 1 LIMIT 1",
+								 time, link_part(link, part), condition),
+						describe_row(NULL, 1, &type));
 	TimestampTz first =
 		rows_next(rows) ? DatumGetTimestampTz(rows->values[0]) : DT_NOEND;
 
@@ -129,31 +129,32 @@ first_after(const Link *link, Part part, const char *time, TimestampTz bound)
 }
 
 /*
- * The next watermark that is so long after a session's end.  That leaves out what the
- * last refresh passed over, such as the sessions of a failing key.
+ * The time that is "length" after the first end of a session past "bound".  A session
+ * that the horizon has passed without making it final is a failing key's, and waits for
+ * a write.
  */
 static TimestampTz
-next_end(const Stream *stream, Part part, int64 length)
+next_end(const Stream *stream, Part part, TimestampTz bound, int64 length)
 {
-	char *end = psprintf("pg_catalog.upper(%s)", link_session_of(stream->link, part));
-	TimestampTz passed;
+	const Link *link = stream->link;
+	char *end = psprintf("pg_catalog.upper(%s)", link_session_of(link, part));
+	char *condition =
+		psprintf("%s > %s AND (%s > %s OR %s = 'final')", end, sql_time(bound), end,
+				 sql_time(stream->state.marks.horizon), link_own(link, part, 1));
 
-	if (length == FOREVER)
-		return DT_NOEND;
-	if (pg_sub_s64_overflow(stream->state.marks.watermark, length, &passed) ||
-		!IS_VALID_TIMESTAMP(passed))
-		passed = DT_NOBEGIN;
-	return later_by(first_after(stream->link, part, end, passed), length);
+	return length == FOREVER ? DT_NOEND
+							 : later_by(first_time(link, part, end, condition), length);
 }
 
 /* The watermark at which one of the part's sessions next becomes final or is purged. */
 static TimestampTz
 next_expiry(const Stream *stream, Part part)
 {
-	const Settings *settings = &stream->state.settings;
-	TimestampTz is_final = next_end(stream, part, settings->allowed_lateness);
+	const State *state = &stream->state;
+	int64 lateness = state->settings.allowed_lateness;
+	TimestampTz is_final = next_end(stream, part, state->marks.horizon, lateness);
 	TimestampTz is_purged =
-		next_end(stream, part, Max(settings->retention, settings->allowed_lateness));
+		next_end(stream, part, state->purged, Max(state->settings.retention, lateness));
 
 	return Min(is_final, is_purged);
 }
@@ -162,7 +163,8 @@ next_expiry(const Stream *stream, Part part)
 static TimestampTz
 next_watermark(const Stream *stream)
 {
-	TimestampTz closes = next_end(stream, PART_SESSIONS, 0);
+	TimestampTz closes =
+		next_end(stream, PART_SESSIONS, stream->state.marks.watermark, 0);
 	TimestampTz shown = next_expiry(stream, PART_SESSIONS);
 	TimestampTz hidden =
 		may_hide_sessions(stream) ? next_expiry(stream, PART_HIDDEN) : DT_NOEND;
@@ -176,18 +178,22 @@ next_by_clock(const Stream *stream)
 {
 	const State *state = &stream->state;
 	const Settings *settings = &state->settings;
+	TimestampTz watermark = next_watermark(stream);
 	TimestampTz next = DT_NOEND;
 	TimestampTz late = DT_NOEND;
 	int count;
 	const int64 *future = int64s_from_array(state->future, &count);
 
+	/* allowed_lateness or retention has been shortened since the last refresh. */
+	if (watermark <= state->marks.watermark)
+		return DT_NOBEGIN;
 	if (settings->watermark_from == WATERMARK_CLOCK)
-		next = later_by(next_watermark(stream), settings->watermark_delay);
+		next = later_by(watermark, settings->watermark_delay);
 	for (int i = 0; i < count; i++)
 		next = Min(next, future[i]);
 	if (settings->retention != FOREVER)
-		late = first_after(stream->link, PART_LATE,
-						   link_own(stream->link, PART_LATE, 1), DT_NOBEGIN);
+		late = first_time(stream->link, PART_LATE, link_own(stream->link, PART_LATE, 1),
+						  "true");
 	return Min(next, later_by(late, settings->retention));
 }
 
