@@ -270,23 +270,31 @@ stay_away_if_refused(int code, Datum arg)
 		proc_exit(0);
 }
 
+/* This outranks the server's, the database's and the role's settings. */
+static void
+override_setting(const char *name, const char *value)
+{
+	SetConfigOption(name, value, PGC_USERSET, PGC_S_OVERRIDE);
+}
+
 static void
 connect_as_owner(void)
 {
+	/* To connect is to wait for whoever copies or moves the database, however long. */
+	override_setting("lock_timeout", "0");
+
+	/* These would end the process, and so let one stream starve the others. */
+	override_setting("exit_on_error", "off");
+#if PG_VERSION_NUM >= 170000
+	override_setting("transaction_timeout", "0");
+#endif
+	override_setting("default_transaction_isolation", "read committed");
+
 	on_proc_exit(stay_away_if_refused, 0);
 	before_shmem_exit(leave_roster, 0);
 	BackgroundWorkerInitializeConnectionByOid(post.database, post.owner,
 											  BGWORKER_BYPASS_ROLELOGINCHECK);
 	connected = true;
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET,
-					PGC_S_OVERRIDE);
-	SetConfigOption("lock_timeout", LOCK_TIMEOUT, PGC_USERSET, PGC_S_OVERRIDE);
-
-	/* These would end the process, and so let one stream starve the others. */
-	SetConfigOption("exit_on_error", "off", PGC_USERSET, PGC_S_OVERRIDE);
-#if PG_VERSION_NUM >= 170000
-	SetConfigOption("transaction_timeout", "0", PGC_USERSET, PGC_S_OVERRIDE);
-#endif
 	CacheRegisterRelcacheCallback(on_relation_change, 0);
 	CacheRegisterSyscacheCallback(PROCOID, on_function_change, 0);
 }
@@ -316,6 +324,7 @@ sessionwin_worker_main(Datum argument)
 		return;
 	connect_as_owner();
 	schema = hold_extension();
+	override_setting("lock_timeout", LOCK_TIMEOUT);
 	for (;;)
 	{
 		TimestampTz next;
