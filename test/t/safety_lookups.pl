@@ -66,6 +66,25 @@ scenario 'a change that commits after a refresh has seen its rows' => sub {
 	is(status($db, 'rebuild_reason'), 'the stream was created', 'without a rebuild');
 };
 
+scenario 'a filter on the nullable side guards the join that follows it' => sub {
+	my ($db) = @_;
+
+	joined_source($db);
+	$db->run(q{
+		UPDATE members SET note = CASE grp WHEN 1 THEN 'none' ELSE grp::text END;
+		CREATE VIEW terms AS SELECT k, gap FROM members m JOIN groups g ON g.grp = note::int WHERE note <> 'none';
+		CREATE OR REPLACE VIEW v AS SELECT k, session(ts, coalesce(gap, '5 min')) AS b, count(*), sum(n)
+			FROM t LEFT JOIN terms USING (k) GROUP BY 1, 2});
+	create($db);
+	for my $change ('INSERT INTO t VALUES (1, at(3)), (2, at(25))', q{UPDATE groups SET gap = '1 min'},
+		q{UPDATE members SET note = CASE k WHEN 1 THEN '0' ELSE 'none' END})
+	{
+		$db->run($change);
+		is_current($db, $change);
+		is(status($db, 'failing_keys'), 0, 'no key fails');
+	}
+};
+
 scenario 'create and drop do not deadlock with a writer of both tables' => sub {
 	my ($db) = @_;
 	my ($dba, $writer) = (client(), client());

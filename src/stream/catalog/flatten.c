@@ -21,6 +21,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
@@ -41,6 +42,7 @@ typedef struct Scope
 {
 	Bitmapset *tables; /* less those of the scopes inside it */
 	List *conditions;
+	bool nullable;
 } Scope;
 
 /* What an entry of a range table stands for. */
@@ -145,6 +147,31 @@ add_dependents(const Flattened *flat, Bitmapset *tables)
 	return tables;
 }
 
+/*
+ * The server filters the tables on the nullable side of a join before it joins them to
+ * each other, so their conditions may be what keeps a probe from failing.  Where those do
+ * not hold, the whole side is NULL anyway.
+ */
+static void
+guard_probes(LookupTable *lookup, const Scope *side, const Bitmapset *unknown)
+{
+	Bitmapset *known = bms_difference(side->tables, unknown);
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach (cell, side->conditions)
+		if (bms_is_subset(relations_in(lfirst(cell)), known))
+			conditions = lappend(conditions, lfirst(cell));
+	foreach (cell, lookup->equalities)
+	{
+		List *operands = lfirst_node(OpExpr, cell)->args;
+
+		if (contain_leaked_vars(lsecond(operands)))
+			lsecond(operands) =
+				only_when(copyObject(all_of(conditions)), lsecond(operands));
+	}
+}
+
 /* Give each of these tables its key, from the scope's conditions. */
 static void
 find_keys(Flattened *flat, Scope *scope, Bitmapset *left)
@@ -168,6 +195,8 @@ find_keys(Flattened *flat, Scope *scope, Bitmapset *left)
 				"that is not deferrable, with = to a value from the other tables. "
 				"If their types differ, cast the value to the column's. "
 				"Keep the table of events on the left of a left join.");
+		if (scope->nullable)
+			guard_probes(flattened_table(flat, table), scope, unknown);
 		left = bms_del_member(left, table);
 	}
 }
@@ -262,6 +291,7 @@ read_join(Level *level, const JoinExpr *join, Scope *scope)
 	add_conditions(level, join->quals, side);
 	if (side != scope)
 	{
+		side->nullable = true;
 		find_keys(level->flat, side, bms_copy(side->tables));
 		while ((i = bms_next_member(nullable, i)) >= 0)
 			level->items[i].guards = lappend(level->items[i].guards, side);
