@@ -18,19 +18,17 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_func.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "fold/merge.h"
+#include "stream/catalog/exprs.h"
 #include "stream/catalog/rowset.h"
-#include "stream/refresh/query.h"
 #include "stream/refresh/widen.h"
 
 static Node *
@@ -47,19 +45,6 @@ Expr *
 without_averages(Expr *expression)
 {
 	return (Expr *) replace_averages((Node *) expression, NULL);
-}
-
-static Expr *
-split_value(const Definition *definition, char *aggregate)
-{
-	static const Oid types[] = {ANYELEMENTOID, TIMESTAMPTZOID};
-	Oid session = castNode(FuncExpr, definition->columns[definition->session])->funcid;
-	List *name = list_make2(makeString(get_namespace_name(get_func_namespace(session))),
-							makeString(aggregate));
-
-	return (Expr *) make_aggregate(LookupFuncName(name, lengthof(types), types, false),
-								   list_make2(definition->split_on, definition->time),
-								   NULL);
 }
 
 /* An argument of session() that is constant needs no total. */
@@ -94,8 +79,10 @@ fact_expression(const Definition *definition, Fact fact)
 		default:
 			if (IsA(definition->split_on, Const))
 				return (Expr *) makeBoolConst(false, true);
-			return split_value(definition, fact == FACT_FIRST_VALUE ? "session_first"
-																	: "session_last");
+			return session_edge(
+				castNode(FuncExpr, definition->columns[definition->session]),
+				fact == FACT_FIRST_VALUE ? "session_first" : "session_last",
+				definition->split_on, definition->time);
 	}
 }
 
