@@ -10,9 +10,10 @@
  * - Their bounds are CHECK constraints.
  * - A compressed one keeps rows in another table, which only a query finds.
  * - TRUNCATE of the hypertable drops them.
+ * - A plan for a compressed one may not suit a snapshot that is older than the plan.
  *
  * We do not link with TimescaleDB, and of its catalog read only which tables are
- * hypertables, and where a chunk keeps its compressed rows.
+ * hypertables, and where a chunk keeps its rows.
  */
 #include "postgres.h"
 
@@ -20,11 +21,13 @@
 #include "access/htup_details.h"
 #include "access/stratnum.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "nodes/makefuncs.h"
@@ -34,15 +37,21 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
+#include "utils/uuid.h"
 
 #include "stream/catalog/hypertable.h"
 #include "stream/catalog/owner.h"
 #include "stream/catalog/sql.h"
 
 #define ROWS_PER_FETCH 256
+#define UUID_TIME_BYTES 6
 #define CATALOG_SCHEMA "_timescaledb_catalog"
+
+/* The status of a chunk that has only compressed rows, in order */
+#define FULLY_COMPRESSED 1
 
 /* InvalidOid without TimescaleDB, when anyone might have taken its name. */
 static Oid
@@ -57,6 +66,12 @@ hypertable_catalog(void)
 				   getExtensionOfObject(RelationRelationId, catalog) == extension
 			   ? catalog
 			   : InvalidOid;
+}
+
+static Oid
+catalog_table(const char *name)
+{
+	return get_relname_relid(name, get_namespace_oid(CATALOG_SCHEMA, false));
 }
 
 /* This runs no query, so writers and monitors may ask too. */
@@ -102,8 +117,7 @@ hypertable_of(Oid chunk)
 Oid
 hypertable_compressed_file(Oid chunk)
 {
-	Oid catalog = get_relname_relid("compression_settings",
-									get_namespace_oid(CATALOG_SCHEMA, false));
+	Oid catalog = catalog_table("compression_settings");
 	AttrNumber column = get_attnum(catalog, "compress_relid");
 	Oid file = InvalidOid;
 	ScanKeyData key;
@@ -133,6 +147,55 @@ hypertable_compressed_file(Oid chunk)
 	return file;
 }
 
+static Datum
+catalog_value(TupleTableSlot *row, const char *column)
+{
+	bool isnull;
+
+	return slot_getattr(row, get_attnum(row->tts_tableOid, column), &isnull);
+}
+
+/* The table for a row of the catalog of chunks, which has names before version 2.29. */
+static Oid
+chunk_of_row(TupleTableSlot *row)
+{
+	if (get_attnum(row->tts_tableOid, "relid") != InvalidAttrNumber)
+		return DatumGetObjectId(catalog_value(row, "relid"));
+	return get_relname_relid(
+		DatumGetCString(catalog_value(row, "table_name")),
+		get_namespace_oid(DatumGetCString(catalog_value(row, "schema_name")), true));
+}
+
+/*
+ * Call this after planning a query that is to read these tables in the active snapshot.
+ *
+ * TimescaleDB plans by a chunk's newest status, which tells whether it has uncompressed
+ * rows.  Recompression moves those, and changes the status, without waiting for readers.
+ * If it has committed since the snapshot was taken, the plan finds the rows in neither
+ * place, and we would retract their sessions for good.  From FULLY_COMPRESSED, any change
+ * that our lock allows only makes a plan look in more places.
+ */
+void
+hypertable_check_plan(List *tables)
+{
+	Relation catalog = table_open(catalog_table("chunk"), AccessShareLock);
+	TupleTableSlot *row = table_slot_create(catalog, NULL);
+	TableScanDesc scan = table_beginscan(catalog, GetActiveSnapshot(), 0, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+		if (!table_tuple_satisfies_snapshot(catalog, row, SnapshotSelf) &&
+			DatumGetInt32(catalog_value(row, "status")) != FULLY_COMPRESSED &&
+			list_member_oid(tables, chunk_of_row(row)))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent compression "
+						   "of chunk \"%s\"",
+						   get_rel_name(chunk_of_row(row))),
+					errhint("The transaction might succeed if retried."));
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
 /* The constant of "key >= constant" or "key < constant", or NULL. */
 static Const *
 read_limit(Node *condition, int strategy, Node **key)
@@ -146,11 +209,25 @@ read_limit(Node *condition, int strategy, Node **key)
 	*key = linitial(comparison->args);
 	limit = lsecond(comparison->args);
 	family = lookup_type_cache(exprType(*key), TYPECACHE_BTREE_OPFAMILY)->btree_opf;
-	return IsA(limit, Const) && !limit->constisnull && limit->constbyval &&
+	return IsA(limit, Const) && !limit->constisnull &&
+				   (limit->constbyval || limit->consttype == UUIDOID) &&
 				   limit->consttype == exprType(*key) &&
 				   get_op_opfamily_strategy(comparison->opno, family) == strategy
 			   ? limit
 			   : NULL;
+}
+
+/* TimescaleDB's bounds are integers, also in the time that leads a version 7 UUID. */
+static int64
+rank_of_limit(const Const *limit)
+{
+	int64 rank = 0;
+
+	if (limit->consttype != UUIDOID)
+		return DatumGetInt64(limit->constvalue);
+	for (int i = 0; i < UUID_TIME_BYTES; i++)
+		rank = rank << BITS_PER_BYTE | DatumGetUUIDP(limit->constvalue)->data[i];
+	return rank;
 }
 
 /* NULL unless the constraint is "key >= from AND key < until". */
@@ -165,7 +242,10 @@ read_slab(List *conditions)
 	slab->from =
 		read_limit(linitial(conditions), BTGreaterEqualStrategyNumber, &slab->key);
 	slab->until = read_limit(lsecond(conditions), BTLessStrategyNumber, &key);
-	return slab->from && slab->until && equal(key, slab->key) ? slab : NULL;
+	if (slab->from == NULL || slab->until == NULL || !equal(key, slab->key))
+		return NULL;
+	slab->rank = rank_of_limit(slab->from);
+	return slab;
 }
 
 static bool
@@ -222,6 +302,7 @@ hypertable_read(Oid chunk, List *columns, bool first_only, RowHandler handler,
 		0, NULL, NULL, NULL, true, CURSOR_OPT_NO_SCROLL);
 	uint64 count;
 
+	hypertable_check_plan(list_make1_oid(chunk));
 	PinPortal(cursor);
 	do
 	{

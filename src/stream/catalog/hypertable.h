@@ -14,11 +14,13 @@ typedef struct Slab
 	Node *key; /* an expression over the hypertable, as relation 1 */
 	Const *from;
 	Const *until;
+	int64 rank; /* lower for a lower range */
 } Slab;
 
 extern bool is_hypertable(Oid relation);
 extern Oid hypertable_of(Oid chunk);
 extern Oid hypertable_compressed_file(Oid chunk);
+extern void hypertable_check_plan(List *tables);
 extern List *hypertable_slabs(Oid hypertable, Oid chunk);
 extern void hypertable_read(Oid chunk, List *columns, bool first_only,
 							RowHandler handler, void *arg);
