@@ -136,7 +136,8 @@ retype(const Reshaping *state, Part part, int column, int i)
 	Type from = type_of(table, column);
 	Type to = type_of(state->definition->view, i + 1);
 
-	if ((part == PART_ERRORS || part == PART_HELD || part == PART_HIDDEN) &&
+	if ((part == PART_ERRORS || part == PART_HELD || part == PART_TRACES ||
+		 part == PART_HIDDEN) &&
 		to.id != getBaseType(to.id))
 		to = (Type){getBaseType(to.id), -1, to.collation};
 	if (from.id != to.id && from.id == getBaseType(to.id))

@@ -5,7 +5,7 @@ use warnings;
 use StreamScenario;
 use Test::More;
 
-start_scenarios();
+my $node = start_scenarios();
 
 # Key 1 has a session inside day 0, key 2 one across its end, key 3 one that is open from
 # day 0 on, and key 4 one in day 1.
@@ -228,21 +228,146 @@ scenario 'partitions by id, and rows that come out of order' => sub {
 		'other changes are followed');
 };
 
-scenario 'a loss that only a numeric sum shows' => sub {
-	my ($db) = @_;
+# Key 1's session has only its middle row in the older partition, and key 2's has none.
+sub source_by_id
+{
+	my ($db, %view) = @_;
 
 	$db->run(q{
-		CREATE TABLE t (id int, k int, ts timestamptz, n numeric DEFAULT 1.5) PARTITION BY RANGE (id);
+		CREATE TABLE t (id int DEFAULT 1, k int, ts timestamptz, n int DEFAULT 1) PARTITION BY RANGE (id);
+		CREATE INDEX ON t (k, ts);
 		CREATE TABLE older PARTITION OF t FOR VALUES FROM (0) TO (1);
 		CREATE TABLE newer PARTITION OF t FOR VALUES FROM (1) TO (2);
 		INSERT INTO t VALUES (1, 1, at(0)), (0, 1, at(10)), (1, 1, at(20)), (1, 2, at(0))});
-	define_view($db, outputs => 'sum(n)');
+	define_view($db, %view);
+	return;
+}
+
+for my $case (
+	[ 'only a float shows it', 'sum(n::float8)', '', '3' ],
+	[ 'only an array shows it', 'array_agg(n)', '', '{1,1,1}' ],
+	[ 'no column shows it', 'max(n)', '', '1' ],
+	[ 'the session has a queued change', 'sum(n)', 'UPDATE t SET n = 2 WHERE k = 1 AND ts = at(20)', '3' ],
+	[ 'a rebuild is asked for', 'sum(n)', q{SELECT session_stream_rebuild('s')}, '3' ],
+	[ 'the view is replaced', 'sum(n)', q{CREATE OR REPLACE VIEW v AS
+		SELECT k, session(ts, '30 min') AS b, sum(n) AS value FROM t WHERE n > 0 GROUP BY 1, 2}, '3' ])
+{
+	my ($name, $output, $companion, $value) = @$case;
+
+	scenario "a session loses a row in its middle, and $name" => sub {
+		my ($db) = @_;
+
+		source_by_id($db, outputs => "$output AS value");
+		create($db);
+		refresh($db, 100);
+		$db->run("DROP TABLE older; $companion");
+		refresh($db);
+		is(sessions($db, 'value, status', 'k = 1'), "1 0-50 $value final", 'it stays as it was');
+		is(sessions($db, 'status', 'k = 2'), '2 0-30 closed', 'and one that lost nothing is not final');
+	};
+}
+
+scenario 'a row in an older partition comes to have another key by a look-up' => sub {
+	my ($db) = @_;
+
+	source_by_id($db);
+	$db->run(q{
+		CREATE TABLE owners (n int PRIMARY KEY, k int);
+		UPDATE t SET n = 2 WHERE id = 0;
+		CREATE OR REPLACE VIEW v AS SELECT coalesce(o.k, t.k) AS k, session(ts, '30 min') AS b, count(*), sum(n)
+		FROM t LEFT JOIN owners o USING (n) GROUP BY 1, 2});
 	create($db);
+	$db->run('INSERT INTO owners VALUES (2, 2)');
 	refresh($db, 100);
 	$db->run('DROP TABLE older');
 	refresh($db);
-	is(sessions($db, 'sum, status'), '1 0-50 4.5 final, 2 0-30 1.5 closed', 'the session keeps its sum');
+	is(sessions($db, undef, 'k = 2'), '2 0-40 2 final', 'the session that has it now keeps it');
 };
+
+scenario 'a pruned partition has a row from the far future' => sub {
+	my ($db) = @_;
+
+	source_by_id($db);
+	create($db);
+	$db->run(q{INSERT INTO t VALUES (0, 2, '9000-01-01'), (0, 2, at(-100))});
+	refresh($db, 100);
+	$db->run('DROP TABLE older');
+	refresh($db);
+	is(sessions($db, undef, 'k = 2'), '2 -100--70 1 final, 2 0-30 1 closed', 'it does not make its key late');
+};
+
+scenario 'many refreshes of partitions by id' => sub {
+	my ($db) = @_;
+
+	source_by_id($db);
+	create($db);
+	$db->run(q{
+		DO $$ BEGIN FOR i IN 1..30 LOOP
+			INSERT INTO t SELECT (i > 25)::int, k, at(100 * i) FROM generate_series(10, 1009) k;
+			PERFORM session_stream_refresh('s', at(100 * i));
+		END LOOP; END $$});
+	cmp_ok($db->run('SELECT count(*) FROM s_traces'), '<', 15000, 'their traces are merged');
+
+	my $before = status($db, 'last_rebuild');
+
+	$db->run('DROP TABLE older');
+	refresh($db);
+	is($db->run(q{SELECT count(*) FILTER (WHERE status = 'final'), sum(count) FROM s WHERE k >= 10}),
+		'25000|30000', 'and still tell which sessions lost rows');
+	is(status($db, 'last_rebuild'), $before, 'without a rebuild');
+};
+
+scenario 'partitions by id are restored from a dump' => sub {
+	my ($db, $database) = @_;
+	my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
+
+	source_by_id($db);
+	$db->run('CREATE TABLE newest PARTITION OF t FOR VALUES FROM (2) TO (3); INSERT INTO t VALUES (2, 3, at(0))');
+	create($db);
+	refresh($db, 100);
+	$node->run_log([ 'pg_dump', '-Fc', '-f', $dump, $database ]);
+	$db->run(q{SELECT session_stream_drop('s'); DROP TABLE t CASCADE});
+	$node->run_log([ 'pg_restore', '-d', $database, $dump ]);
+	$db->run('DROP TABLE older');
+	refresh($db);
+	is(sessions($db), '1 0-50 3 final, 2 0-30 1 closed, 3 0-30 1 closed', 'only the one that is gone was pruned');
+	$db->run('DROP TABLE newer');
+	refresh($db);
+	is(sessions($db), '1 0-50 3 final, 2 0-30 1 final, 3 0-30 1 closed', 'and then the next');
+};
+
+scenario 'the old rows of one key are erased' => sub {
+	my ($db) = @_;
+
+	plain_source($db);
+	create($db, $lateness);
+	write_rows($db, 1 => [ 0, 200, 210, 400 ], 2 => [0]);
+	refresh($db, 2000);
+	write_rows($db, 1 => [ 5, 405 ], 2 => [5]);
+	$db->run('DELETE FROM t WHERE k = 1 AND ts = at(200)');
+	refresh($db);
+	$db->run(q{SELECT session_stream_rebuild('s', at(-100))});
+	is(sessions($db), '1 0-30 1 final, 1 200-240 2 final, 1 400-435 2 final, 2 0-35 2 final',
+		'a rebuild reaches back as far as each key allows');
+	is($db->run('SELECT k, minute(event_time) FROM s_late'), '1|5', 'and what it cannot take in stays late');
+};
+
+for my $outputs ('count(*)', 'count(*), avg(n)')
+{
+	scenario "a row is queued for a session that spans the pruned bound, with $outputs" => sub {
+		my ($db) = @_;
+
+		daily_source($db, outputs => $outputs);
+		create($db);
+		write_rows($db, 1 => [ 1430, 1450 ], 2 => [1450]);
+		refresh($db, 1450);
+		write_rows($db, 1 => [1445], 2 => [1455]);
+		$db->run('DROP TABLE day0');
+		refresh($db, 2000);
+		is(sessions($db), '1 1430-1450+ 3 final, 2 1450-1485 2 closed', 'it counts, once');
+		is($db->run('TABLE s_late'), '', 'and is not late');
+	};
+}
 
 scenario 'the time is rounded, and a bound is not' => sub {
 	my ($db) = @_;

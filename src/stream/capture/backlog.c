@@ -153,11 +153,10 @@ read_row(void *arg, const Layout *layout, HeapTuple row)
 		return;
 	heap_deform_tuple(row, layout->row, values, isnull);
 	tag.change = DatumGetChar(values[QUEUE_CHANGE]);
-	tag.uses =
-		reading->selector == NULL
-			? 1
-			: reading->selector(reading->arg, DatumGetObjectId(values[QUEUE_ORIGIN]),
-								tag.change);
+	tag.origin = DatumGetObjectId(values[QUEUE_ORIGIN]);
+	tag.uses = reading->selector == NULL
+				   ? 1
+				   : reading->selector(reading->arg, tag.origin, tag.change);
 	if (tag.uses != 0)
 		chunk_add_queued(reading->chunk, tag, layout, values, isnull);
 }

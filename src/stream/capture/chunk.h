@@ -13,6 +13,7 @@ typedef struct Tag
 {
 	char change; /* a Change */
 	uint8 uses;	 /* 0 to leave the row out; otherwise the reader's own */
+	Oid origin;	 /* the trigger of its leaf, if that is known */
 } Tag;
 
 typedef struct Chunk Chunk;

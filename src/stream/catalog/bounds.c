@@ -7,6 +7,11 @@
  *
  * Ranges of the event time tell what times a partition holds.  Ranges of anything else
  * but a key, such as the time of arrival or an id, at least tell which is the oldest.
+ *
+ * A partition is not pruned while another under the same table has its times.  So if it is
+ * the source itself that is divided by time, the bounds tell which sessions lose rows.
+ * Otherwise, and if two partitions share the instant on their bound, the leaf is "traced":
+ * refresh/traces.c records whose events it has.
  */
 #include "postgres.h"
 
@@ -86,32 +91,39 @@ time_at(Expr *time, Node *key, Const *value, TimestampTz *result)
 
 /* If the time is rounded down, the last value below a bound may have the bound's time. */
 static bool
-time_until(Expr *time, Node *key, Const *bound, TimestampTz *result)
+reaches_bound(Expr *time, Node *key, Const *bound, TimestampTz bound_time)
 {
 	Oid type = bound->consttype;
 	Const *last = copyObject(bound);
 	TimestampTz last_time;
 
-	if (!time_at(time, key, bound, result))
-		return false;
 	last->constvalue--;
-	if ((type == INT4OID || type == INT8OID || type == DATEOID ||
-		 type == TIMESTAMPOID || type == TIMESTAMPTZOID) &&
-		bound->constbyval && *result != DT_NOEND &&
-		time_at(time, key, last, &last_time) && last_time == *result)
-		(*result)++;
-	return true;
+	return (type == INT4OID || type == INT8OID || type == DATEOID ||
+			type == TIMESTAMPOID || type == TIMESTAMPTZOID) &&
+		   bound->constbyval && time_at(time, key, last, &last_time) &&
+		   last_time == bound_time;
 }
 
 static bool
-time_at_bound(Expr *time, Node *key, List *datums, bool exclusive, TimestampTz *result)
+time_at_bound(Expr *time, Node *key, List *datums, TimestampTz *result)
 {
 	PartitionRangeDatum *datum = linitial_node(PartitionRangeDatum, datums);
 
 	if (datum->kind == PARTITION_RANGE_DATUM_VALUE)
-		return (exclusive ? time_until : time_at)(time, key, (Const *) datum->value,
-												  result);
+		return time_at(time, key, (Const *) datum->value, result);
 	*result = datum->kind == PARTITION_RANGE_DATUM_MINVALUE ? DT_NOBEGIN : DT_NOEND;
+	return true;
+}
+
+/* Narrow a leaf to these times, and to "until" itself if it is shared.  False if there are none. */
+static bool
+narrow_leaf(Leaf *leaf, TimestampTz from, TimestampTz until, bool shared)
+{
+	if (from >= until + shared)
+		return false;
+	leaf->from = Max(leaf->from, from);
+	leaf->until = Min(leaf->until, until + shared);
+	leaf->traced |= shared;
 	return true;
 }
 
@@ -180,23 +192,24 @@ static bool
 find_times(const Definition *definition, Node *key, const PartitionBoundSpec *bound,
 		   Leaf *leaf)
 {
+	List *upper = bound->upperdatums;
 	TimestampTz from;
 	TimestampTz until;
 
 	if (!follows_from(definition->time, key) ||
-		!time_at_bound(definition->time, key, bound->lowerdatums, false, &from) ||
-		!time_at_bound(definition->time, key, bound->upperdatums,
-					   list_length(bound->upperdatums) == 1, &until))
+		!time_at_bound(definition->time, key, bound->lowerdatums, &from) ||
+		!time_at_bound(definition->time, key, upper, &until))
 		return false;
-	if (until != DT_NOEND && list_length(bound->upperdatums) > 1 &&
-		lsecond_node(PartitionRangeDatum, bound->upperdatums)->kind !=
-			PARTITION_RANGE_DATUM_MINVALUE)
-		until++;
-	if (from >= until)
-		return false;
-	leaf->from = Max(leaf->from, from);
-	leaf->until = Min(leaf->until, until);
-	return true;
+	if (until == DT_NOEND)
+		return narrow_leaf(leaf, from, until, false);
+	return narrow_leaf(
+		leaf, from, until,
+		list_length(upper) > 1
+			? lsecond_node(PartitionRangeDatum, upper)->kind !=
+				  PARTITION_RANGE_DATUM_MINVALUE
+			: reaches_bound(definition->time, key,
+							(Const *) linitial_node(PartitionRangeDatum, upper)->value,
+							until));
 }
 
 /* Whatever the type of a dimension, its bounds are integers, and will do as ranks. */
@@ -213,13 +226,11 @@ find_chunk_bounds(const Definition *definition, Leaf *leaf)
 
 		if (follows_from(definition->time, slab->key) &&
 			time_at(definition->time, slab->key, slab->from, &from) &&
-			time_until(definition->time, slab->key, slab->until, &until) &&
-			from < until)
-		{
+			time_at(definition->time, slab->key, slab->until, &until) &&
+			narrow_leaf(leaf, from, until,
+						until != DT_NOEND && reaches_bound(definition->time, slab->key,
+														   slab->until, until)))
 			leaf->divided = definition->source;
-			leaf->from = from;
-			leaf->until = until;
-		}
 		else if (leaf->divided == InvalidOid && !is_view_key(definition, slab->key))
 		{
 			leaf->divided = definition->source;
@@ -232,18 +243,9 @@ find_chunk_bounds(const Definition *definition, Leaf *leaf)
  * Go up through the ancestors.  The furthest that divides time is the one that counts,
  * or failing that the nearest with other ranges.  A default partition does not age.
  */
-void
-leaf_find_bounds(const Definition *definition, Leaf *leaf)
+static void
+find_partition_bounds(const Definition *definition, Leaf *leaf)
 {
-	leaf->divided = InvalidOid;
-	leaf->rank = 0;
-	leaf->from = DT_NOBEGIN;
-	leaf->until = DT_NOEND;
-	if (OidIsValid(hypertable_of((Oid) leaf->table)))
-	{
-		find_chunk_bounds(definition, leaf);
-		return;
-	}
 	for (Oid child = (Oid) leaf->table, parent; child != definition->source;
 		 child = parent)
 	{
@@ -264,4 +266,20 @@ leaf_find_bounds(const Definition *definition, Leaf *leaf)
 			leaf->rank = rank_of(parent, child);
 		}
 	}
+}
+
+void
+leaf_find_bounds(const Definition *definition, Leaf *leaf)
+{
+	leaf->divided = InvalidOid;
+	leaf->rank = 0;
+	leaf->from = DT_NOBEGIN;
+	leaf->until = DT_NOEND;
+	leaf->traced = false;
+	if (OidIsValid(hypertable_of((Oid) leaf->table)))
+		find_chunk_bounds(definition, leaf);
+	else
+		find_partition_bounds(definition, leaf);
+	leaf->traced |= leaf->divided != InvalidOid &&
+					(leaf->divided != definition->source || !leaf_is_bounded(leaf));
 }

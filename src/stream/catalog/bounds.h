@@ -9,4 +9,10 @@
 
 extern void leaf_find_bounds(const Definition *definition, Leaf *leaf);
 
+static inline bool
+leaf_is_bounded(const Leaf *leaf)
+{
+	return leaf->from != DT_NOBEGIN || leaf->until != DT_NOEND;
+}
+
 #endif /* SESSIONWIN_STREAM_BOUNDS_H */

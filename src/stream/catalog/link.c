@@ -69,6 +69,7 @@ const PartKind part_kinds[NUM_PARTS] = {
 	[PART_LATE] = {"late", MIRROR_KEYS, {"event_time", "seen_at"}},
 	[PART_ERRORS] = {"errors", MIRROR_KEYS, {"message", "seen_at"}},
 	[PART_HELD] = {"held", MIRROR_KEYS, {"message", "seen_at", "event_time"}},
+	[PART_TRACES] = {"traces", MIRROR_KEYS, {"leaf", "event_time"}},
 	[PART_REOPENED] = {"reopened", MIRROR_VIEW, {"session_id", "change"}},
 	[PART_HIDDEN] = {"hidden", MIRROR_VIEW, {"session_id", "status"}},
 	[PART_TOTALS] = {"totals", MIRROR_NOTHING, {"session_id", "totals"}},

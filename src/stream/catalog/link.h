@@ -17,6 +17,7 @@ typedef enum Part
 	PART_LATE,
 	PART_ERRORS,
 	PART_HELD,
+	PART_TRACES,   /* see refresh/traces.c */
 	PART_REOPENED, /* what the feed last said of sessions that are open */
 	PART_HIDDEN,   /* the sessions that fail HAVING */
 	PART_TOTALS,   /* see refresh/totals.c */

@@ -143,7 +143,7 @@ note_columns(Link *link, const Definition *definition)
 	link->mirrors[PART_HIDDEN] = consecutive(2, count);
 	link->own[PART_HIDDEN] = list_make2_int(1, count + 2);
 	link->own[PART_TOTALS] = consecutive(1, 2);
-	for (Part part = PART_LATE; part <= PART_HELD; part++)
+	for (Part part = PART_LATE; part <= PART_TRACES; part++)
 	{
 		link->mirrors[part] = consecutive(1, nkeys);
 		link->own[part] = consecutive(nkeys + 1, part == PART_HELD ? 3 : 2);
@@ -180,6 +180,20 @@ leave_room_for_updates(const Link *link, Part part)
 	sql_run("ALTER TABLE %s SET (fillfactor = 90)", link_part(link, part));
 }
 
+/* The keys are numbered, so that none can have the name of another column. */
+static void
+create_traces(Link *link, const Definition *definition)
+{
+	List *keys = NIL;
+
+	for (int i = 0; i < definition->nkeys; i++)
+		keys = lappend(keys, psprintf("key%d %s", i + 1,
+									  nullable_type(definition, definition->keys[i])));
+	sql_run("CREATE INDEX ON %s (leaf)",
+			create_list(link, PART_TRACES, NULL, keys,
+						"leaf bigint NOT NULL, event_time timestamptz NOT NULL"));
+}
+
 /* Add what 0.1.0 lacked, but for the state and the queue. */
 void
 parts_complete(Link *link, const Definition *definition)
@@ -199,6 +213,7 @@ parts_complete(Link *link, const Definition *definition)
 	create_list(link, PART_HELD, NULL, key_columns(definition, true),
 				"message text NOT NULL, seen_at timestamptz NOT NULL, "
 				"event_time timestamptz");
+	create_traces(link, definition);
 	sql_run("ALTER TABLE %s ADD change text", link_part(link, PART_REOPENED));
 	note_columns(link, definition);
 	index_sessions(link, PART_HIDDEN);

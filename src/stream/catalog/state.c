@@ -48,6 +48,7 @@ static const struct
 	[FIELD_PURGED] = {"purged", TIMESTAMPTZOID, "-infinity"},
 	[FIELD_FROZEN] = {"frozen", TIMESTAMPTZOID, "-infinity"},
 	[FIELD_LONGEST] = {"longest", INT8OID, "0"},
+	[FIELD_MERGE_AFTER] = {"merge_after", INT8OID, "0"},
 	[FIELD_FUTURE] = {"future", TIMESTAMPTZARRAYOID, "{}"},
 	[FIELD_EMITTED] = {"emitted", INT8OID, "0"},
 	[FIELD_LAST_REBUILD] = {"last_rebuild", TIMESTAMPTZOID, NULL},
@@ -288,6 +289,7 @@ state_read(const Link *link)
 	state.purged = DatumGetTimestampTz(values[FIELD_PURGED].value);
 	state.frozen = DatumGetTimestampTz(values[FIELD_FROZEN].value);
 	state.longest = DatumGetInt64(values[FIELD_LONGEST].value);
+	state.merge_after = DatumGetInt64(values[FIELD_MERGE_AFTER].value);
 	state.future = DatumGetArrayTypeP(values[FIELD_FUTURE].value);
 	state.emitted = DatumGetInt64(values[FIELD_EMITTED].value);
 	return state;
@@ -339,6 +341,7 @@ state_save(const Link *link, const State *state, const char *rebuilt_for)
 	assign(&update, FIELD_PURGED, TimestampTzGetDatum(state->purged));
 	assign(&update, FIELD_FROZEN, TimestampTzGetDatum(state->frozen));
 	assign(&update, FIELD_LONGEST, Int64GetDatum(state->longest));
+	assign(&update, FIELD_MERGE_AFTER, Int64GetDatum(state->merge_after));
 	assign(&update, FIELD_FUTURE, PointerGetDatum(state->future));
 	assign(&update, FIELD_EMITTED, Int64GetDatum(state->emitted));
 	assign(&update, FIELD_LAST_REFRESH, now);

@@ -52,6 +52,7 @@ typedef enum Field
 	FIELD_PURGED,
 	FIELD_FROZEN,
 	FIELD_LONGEST,
+	FIELD_MERGE_AFTER,
 	FIELD_FUTURE,
 	FIELD_EMITTED,
 	FIELD_LAST_REBUILD,
@@ -98,6 +99,7 @@ typedef struct State
 	TimestampTz purged; /* the last end of a session that retention deleted */
 	TimestampTz frozen; /* no final session ends later, unless by the horizon */
 	int64 longest;		/* no session that is not final is longer */
+	int64 merge_after;	/* so many more traces; see refresh/traces.c */
 	ArrayType *future;	/* event times that the clock has yet to pass */
 	int64 emitted;		/* the Emit of the last refresh */
 } State;

@@ -30,7 +30,9 @@ typedef struct Stream
 	List *revisions;	 /* of those; see refresh/revisions.c */
 	struct Holds *holds; /* the failing keys; see refresh/holds.c */
 	TimestampTz thaw;	 /* final sessions that end later are to be recomputed */
-	bool changing;		 /* by a refresh, which must see its own writes */
+	struct KeyMap
+		*erased;   /* but not those that these keys have lost rows of, or NULL */
+	bool changing; /* by a refresh, which must see its own writes */
 } Stream;
 
 extern void check_extension_updated(Oid schema);

@@ -140,12 +140,15 @@ static Leaf
 survey_leaf(Survey *survey, const Stream *stream, Relation table)
 {
 	Leaf leaf = {.table = RelationGetRelid(table)};
+	const char *name = RelationGetRelationName(table);
 	const Trigger *trigger;
 	bool always;
 
 	check_leaf(survey, stream, table);
 	trigger = working_trigger(stream->link, table);
 	leaf.trigger = trigger->tgoid;
+	leaf.name = (int64) hash_bytes_extended((const unsigned char *) name,
+											(int) strlen(name), 0);
 	always = trigger->tgenabled == TRIGGER_FIRES_ALWAYS;
 	note_object(survey, &leaf.capture, TriggerRelationId, (Oid) leaf.trigger);
 	leaf.file = table->rd_rel->relfilenode;
@@ -178,6 +181,27 @@ leaves_find(Leaves leaves, Oid trigger)
 {
 	return bsearch(&(Leaf){.trigger = trigger}, leaves.items, leaves.count,
 				   sizeof(Leaf), compare_leaves);
+}
+
+/* The same by its table, which is slower. */
+Leaf *
+leaves_find_table(Leaves leaves, Oid table)
+{
+	for (int i = 0; i < leaves.count; i++)
+		if (leaves.items[i].table == table)
+			return &leaves.items[i];
+	return NULL;
+}
+
+Leaves
+leaves_traced(Leaves leaves)
+{
+	Leaves traced = {palloc(leaves.count * sizeof(Leaf)), 0};
+
+	for (int i = 0; i < leaves.count; i++)
+		if (leaves.items[i].traced)
+			traced.items[traced.count++] = leaves.items[i];
+	return traced;
 }
 
 /* The source and its partitions, at every level. */
@@ -347,11 +371,12 @@ survey_and_mend(const Stream *stream)
 	return survey;
 }
 
-/* A version of the files that hold queued rows. */
+/* A version of the files that hold queued rows and traces. */
 int64
 storage_version(const Link *link)
 {
-	Oid tables[] = {link->parts[PART_QUEUE], overflow_relation(link->extension_schema)};
+	Oid tables[] = {link->parts[PART_QUEUE], link->parts[PART_TRACES],
+					overflow_relation(link->extension_schema)};
 	int64 version = 0;
 
 	for (size_t i = 0; i < lengthof(tables); i++)

@@ -13,6 +13,7 @@ typedef struct Leaf
 	/* These are all of one size, because the state stores leaves as a bigint[]. */
 	int64 trigger; /* its OID marks the leaf's rows in the queue */
 	int64 table;
+	int64 name;	   /* a hash of it, which alone survives a restore */
 	int64 version; /* changes whenever rows may have come or gone unseen */
 	int64 capture; /* the version of its trigger; this and the files make up its own */
 	int64 file;
@@ -25,6 +26,7 @@ typedef struct Leaf
 	int64 rank;		  /* lower for older ones under that */
 	TimestampTz from; /* of its events; infinite unless the ranges are of their time */
 	TimestampTz until;
+	int64 traced; /* may other leaves that stay have events of the same times? */
 } Leaf;
 
 /* In order of trigger. */
@@ -55,5 +57,7 @@ extern Survey survey_in_new_snapshot(const Stream *stream);
 extern Survey survey_and_mend(const Stream *stream);
 extern int64 storage_version(const Link *link);
 extern Leaf *leaves_find(Leaves leaves, Oid trigger);
+extern Leaf *leaves_find_table(Leaves leaves, Oid table);
+extern Leaves leaves_traced(Leaves leaves);
 
 #endif /* SESSIONWIN_STREAM_SURVEY_H */

@@ -15,6 +15,7 @@
 #include "stream/refresh/isolate.h"
 #include "stream/refresh/late.h"
 #include "stream/refresh/slices.h"
+#include "stream/refresh/traces.h"
 
 /* What to do with a row */
 #define USE_LIST 0x01  /* list it, if it is late */
@@ -27,6 +28,7 @@ typedef struct Sorting
 	Times *times;
 	LateRows late;
 	Runs *runs;		/* NULL in a rebuild */
+	Tracer *tracer; /* likewise */
 	Sorter *whole;	/* for inserts, if the view itself is to run over them */
 	Rows *affected; /* by changes to look-up tables, or NULL */
 	KeyMap *skipped;
@@ -50,7 +52,10 @@ is_to_be_counted(Sorting *state, const Event *event)
 			late_add(&state->late, event->key, event->time);
 		return false;
 	}
-	return (event->tag.uses & USE_COUNT) && state->runs != NULL;
+	if (!(event->tag.uses & USE_COUNT) || state->runs == NULL)
+		return false;
+	tracer_note(state->tracer, event);
+	return true;
 }
 
 static void
@@ -101,7 +106,7 @@ read_events(Sorting *state)
 	state->late = late_begin(state->stream);
 	backlog_read(state->stream->link, chunk, select_queued, state);
 	for (int i = 0; i < fresh.count; i++)
-		chunk_add_table(chunk, (Tag){CHANGE_INSERT, USE_COUNT},
+		chunk_add_table(chunk, leaf_tag(&fresh.items[i], USE_COUNT),
 						(Oid) fresh.items[i].table);
 	chunk_end(chunk);
 	if (state->affected != NULL)
@@ -126,7 +131,7 @@ why_not_reread(const Sorting *state, Means *means, bool rereads)
 																		  : NULL;
 }
 
-/* List the late rows and note the times.  Unless rebuilding, also find the runs. */
+/* List the late rows and note the times.  Leave traces, and unless rebuilding find the runs. */
 Intake
 intake_backlog(Stream *stream, const Partitions *partitions, const Backlog *backlog,
 			   Rows *affected, Times *times, bool rebuilding)
@@ -138,19 +143,23 @@ intake_backlog(Stream *stream, const Partitions *partitions, const Backlog *back
 	Intake intake = {.means.source = true};
 	bool rereads;
 
-	if (backlog_is_empty(backlog) &&
-		(rebuilding || (partitions->fresh.count == 0 && affected == NULL)))
-		return intake;
 	if (rebuilding)
 	{
-		if (latest_frontier(stream) != DT_NOBEGIN)
+		traces_redo(stream, partitions->all, times->now);
+		if (!backlog_is_empty(backlog) && latest_frontier(stream) != DT_NOBEGIN)
 			read_events(&state);
 		return intake;
 	}
+	if (backlog_is_empty(backlog) && partitions->fresh.count == 0 && affected == NULL)
+		return intake;
 
 	intake.means.combiner = combiner_create(stream->definition);
 	state.runs = runs_begin(stream->definition, intake.means.combiner);
+	state.tracer = tracer_begin(stream, partitions->all, times->now);
+	if (affected != NULL)
+		tracer_note_rejoined(state.tracer);
 	read_events(&state);
+	tracer_end(state.tracer);
 	intake.runs = runs_end(state.runs, &rereads);
 	intake.rebuild_for = why_not_reread(&state, &intake.means, rereads);
 	if (intake.rebuild_for != NULL)
@@ -272,6 +281,7 @@ intake_pruned(Stream *stream, const Partitions *partitions, Times *times)
 					 .partitions = partitions,
 					 .times = times,
 					 .runs = runs_begin(definition, means.combiner),
+					 .tracer = tracer_begin(stream, partitions->pruned, times->now),
 					 .whole = means.combiner ? NULL : events_begin(definition),
 					 .skipped = means.skipped};
 	Changes *changes = changes_begin(stream, stream->state.marks);
@@ -280,6 +290,7 @@ intake_pruned(Stream *stream, const Partitions *partitions, Times *times)
 	bool rereads;
 
 	read_pruned(&state, inputs, sort_pruned_event);
+	tracer_end(state.tracer);
 	runs = runs_end(state.runs, &rereads);
 	if (state.whole != NULL)
 		events_evaluate(state.whole, runs, note_failure, means.skipped);

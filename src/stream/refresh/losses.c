@@ -3,88 +3,57 @@
  *	  Finding the sessions that have lost rows to pruning.
  *
  * A deleted row is in the queue, but a dropped partition leaves nothing behind.  If it
- * alone held a stretch of time, the sessions there have lost rows.  Otherwise, as when
- * each tenant has partitions of its own or they go by the time of arrival, we run the
- * view: as the oldest rows went, a session has lost some if its first is missing.  Rows
- * arrive out of order, though, so its first may be among the newer ones.  It has therefore
- * also lost some if it comes out otherwise than it is stored, for no other reason.
+ * alone held a stretch of time, the sessions there have lost rows.  Otherwise, as when each
+ * tenant has partitions of its own or they go by the time of arrival, its traces tell.
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "catalog/pg_type.h"
 #include "common/int.h"
-#include "parser/parse_coerce.h"
 #include "utils/guc.h"
-#include "utils/typcache.h"
 
 #include "stream/catalog/owner.h"
 #include "stream/catalog/sql.h"
-#include "stream/refresh/affected.h"
 #include "stream/refresh/holds.h"
 #include "stream/refresh/losses.h"
-#include "stream/refresh/rebuild.h"
+#include "stream/refresh/traces.h"
 #include "stream/refresh/walk.h"
 
 typedef struct Finding
 {
 	Stream *stream;
 	Store *store;
-	TimestampTz before; /* no later row counts as pruned */
+	TimestampTz before; /* no session that starts later is to become final */
 	Sorter *losses;
-	Leaves pruned;
-	bool exact; /* but for pruning, only queued rows can have changed a session */
-
-	/*
-	 * The view's sessions, and other stretches of time in which none has lost its first
-	 * row.  An empty stretch stands a tick before each row that has come or gone.
-	 */
-	Sorter *covers;
+	Tracer *tracer;	 /* for deleted rows */
+	bool unfollowed; /* such a session has lost a row */
 } Finding;
 
-/* What a key's covers have told so far. */
-typedef struct Covered
-{
-	TimestampTz until;
-	TimestampTz last_change;
-	bool differs; /* one is a session that begins like the stored one, but is not it */
-} Covered;
-
 static void
-put_stretch(Sorter *sorter, const Session *key, TimestampTz start, TimestampTz end)
+put_loss(const Finding *state, const Session *key, TimestampTz time)
 {
-	sorter_put(sorter, &(Session){start, end, key->values, key->isnull}, NULL, NULL);
+	sorter_put(state->losses, &(Session){time + 1, DT_NOEND, key->values, key->isnull},
+			   NULL, NULL);
 }
 
-static void
-screen_backlog(Finding *state, Selector selector, EventHandler handler)
+/* The start of the key's stored session that a time lies in, or infinity. */
+static TimestampTz
+start_of_session_at(Store *store, const Session *key, TimestampTz time)
 {
-	const Definition *definition = state->stream->definition;
-	Chunk *chunk =
-		screen_as_counted(state->stream, screen_inputs(definition), handler, state);
+	Stored *stored;
+	TimestampTz start;
 
-	backlog_read(state->stream->link, chunk, selector, state);
-	chunk_end(chunk);
+	store_seek(store, key, time);
+	if ((stored = store_next(store, time + 1)) == NULL)
+		return DT_NOEND;
+	start = stored->session->start;
+	stored_free(stored);
+	return start;
 }
 
 static uint8
 select_deletes(void *arg, Oid origin, Change change)
 {
 	return change == CHANGE_DELETE;
-}
-
-static bool
-begins_session(Store *store, const Event *event)
-{
-	Stored *session;
-	bool begins;
-
-	store_seek(store, event->key, event->time);
-	if ((session = store_next(store, event->time + 1)) == NULL)
-		return false;
-	begins = session->session->start == event->time;
-	stored_free(session);
-	return begins;
 }
 
 /*
@@ -95,18 +64,17 @@ static void
 note_delete(void *arg, const Event *event)
 {
 	Finding *state = arg;
-	State *progress = &state->stream->state;
 
 	if (event->error != NULL || event->time >= state->before)
 		return;
 	if (!store_is_late(state->store, event->key, event->time))
 	{
 		if (hold_find(state->stream, event->key) &&
-			!begins_session(state->store, event))
+			start_of_session_at(state->store, event->key, event->time) != event->time)
 			return;
-		put_stretch(state->losses, event->key, event->time + 1, DT_NOEND);
+		put_loss(state, event->key, event->time);
 	}
-	progress->pruned = Max(progress->pruned, event->time + 1);
+	tracer_note_erased(state->tracer, event);
 }
 
 void
@@ -115,10 +83,15 @@ find_losses_by_delete(Stream *stream, TimestampTz horizon, Sorter *losses)
 	Finding state = {.stream = stream,
 					 .store = store_open(stream),
 					 .before = horizon,
-					 .losses = losses};
+					 .losses = losses,
+					 .tracer = tracer_begin(stream, (Leaves){0}, horizon)};
+	Chunk *chunk = screen_as_counted(stream, screen_inputs(stream->definition),
+									 note_delete, &state);
 
-	screen_backlog(&state, select_deletes, note_delete);
+	backlog_read(stream->link, chunk, select_deletes, NULL);
+	chunk_end(chunk);
 	store_close(state.store);
+	tracer_end(state.tracer);
 }
 
 /* The condition for sessions that end in (from, until], and start before "before". */
@@ -185,163 +158,53 @@ find_losses_in_stretch(Stream *stream, const Partitions *partitions, Sorter *los
 			stream, ending_between(link_session(stream->link), from, last_end, until),
 			losses, until);
 	AtEOXact_GUC(false, level);
-}
-
-/* Inserts into a pruned leaf have been counted already, or listed as late. */
-static uint8
-select_unpruned(void *arg, Oid origin, Change change)
-{
-	return change != CHANGE_INSERT ||
-		   leaves_find(((Finding *) arg)->pruned, origin) == NULL;
-}
-
-/* A row that was deleted, updated or joined anew is missing for that reason. */
-static void
-cover_change(void *state, const Event *event)
-{
-	Sorter *covers = ((Finding *) state)->covers;
-
-	if (event->error != NULL)
-		return;
-	put_stretch(covers, event->key, event->time - 1, event->time - 1);
-	if (event->tag.change != CHANGE_INSERT)
-		put_stretch(covers, event->key, event->time, event->time + 1);
-}
-
-static void
-ignore_failure(void *arg, const Session *key, const char *message)
-{
-}
-
-/* Floats, arrays and the like may come out otherwise from the very same rows. */
-static bool
-is_repeatable(const Expr *column)
-{
-	const Aggref *call = (const Aggref *) column;
-	char category;
-
-	if (!IsA(call, Aggref) || call->aggfnoid >= FirstNormalObjectId ||
-		call->aggtype == FLOAT4OID || call->aggtype == FLOAT8OID)
-		return false;
-	category = TypeCategory(call->aggtype);
-	return category == TYPCATEGORY_NUMERIC || category == TYPCATEGORY_BOOLEAN ||
-		   category == TYPCATEGORY_DATETIME || category == TYPCATEGORY_TIMESPAN;
-}
-
-static bool
-has_other_value(const Definition *definition, const Session *a, const Session *b, int i)
-{
-	TypeCacheEntry *type = lookup_type_cache(
-		TupleDescAttr(definition->row, i)->atttypid, TYPECACHE_EQ_OPR_FINFO);
-
-	if (a->isnull[i] || b->isnull[i])
-		return a->isnull[i] != b->isnull[i];
-	return !DatumGetBool(
-		FunctionCall2(&type->eq_opr_finfo, a->values[i], b->values[i]));
-}
-
-static bool
-has_other_rows(const Definition *definition, const Session *a, const Session *b)
-{
-	for (int i = 0; i < definition->shown->natts; i++)
-		if (is_repeatable(definition->columns[i]) &&
-			has_other_value(definition, a, b, i))
-			return true;
-	return a->end != b->end;
-}
-
-/* Take in the covers of a stored session's key that begin before this time. */
-static void
-read_covers(const Finding *state, const Session *old, TimestampTz before,
-			Covered *covered)
-{
-	const Definition *definition = state->stream->definition;
-	const Session *cover = &state->covers->session;
-
-	for (; sorter_is_at_key(state->covers, old) && cover->start < before;
-		 sorter_next(state->covers))
-	{
-		covered->until = Max(covered->until, cover->end);
-		if (cover->start == cover->end)
-			covered->last_change = cover->start + 1;
-		else if (cover->start == old->start && !cover->isnull[definition->session])
-			covered->differs = has_other_rows(definition, old, cover);
-	}
-}
-
-/* Find the last of the key's sessions that has lost rows. */
-static void
-compare_with_covers(Finding *state, const Session *key)
-{
-	Covered covered = {DT_NOBEGIN, DT_NOBEGIN, false};
-	TimestampTz lost_before = DT_NOBEGIN;
-	bool exact = state->exact && hold_find(state->stream, key) == NULL;
-	Stored *stored;
-
-	(void) store_seek_frontier(state->store, key);
-	while ((stored = store_next(state->store, state->before)) != NULL)
-	{
-		const Session *old = stored->session;
-
-		covered.differs = false;
-		read_covers(state, old, old->start + 1, &covered);
-		if (old->start >= covered.until)
-			lost_before = old->start + 1;
-		read_covers(state, old, old->end, &covered);
-		if (exact && covered.differs && covered.last_change < old->start)
-			lost_before = old->start + 1;
-		stored_free(stored);
-	}
-	while (sorter_is_at_key(state->covers, key))
-		sorter_next(state->covers);
-	if (lost_before != DT_NOBEGIN)
-		put_stretch(state->losses, key, lost_before, DT_NOEND);
-}
-
-/* A key for which the view fails has no covers, and so keeps all that it may have lost. */
-static void
-find_losses_by_view(Finding *state, const Partitions *partitions)
-{
-	const Stream *stream = state->stream;
-	Rows *affected;
-
-	state->exact = partitions->only_pruned && stream->revisions == NIL;
-	state->pruned = partitions->pruned;
-	state->covers =
-		sessions_after_frontiers(stream, partitions->all, ignore_failure, NULL);
-	screen_backlog(state, select_unpruned, cover_change);
-	screen_source(stream, partitions->fresh, DT_NOBEGIN, cover_change, state);
-	(void) affected_find(stream, NULL, &affected);
-	if (affected != NULL)
-		affected_screen(stream, affected, true, screen_inputs(stream->definition),
-						cover_change, state);
-	sort_unfinished_keys(stream, "true", state->covers, DT_NOBEGIN);
-	state->store = store_open(stream);
-	sorter_next(state->covers);
-	while (state->covers->found)
-	{
-		Session *key = session_copy(stream->definition, &state->covers->session);
-
-		compare_with_covers(state, key);
-		pfree(key);
-	}
-	store_close(state->store);
-	sorter_end(state->covers);
+	stream->state.pruned =
+		Max(stream->state.pruned, Min(until, stream->state.marks.horizon));
 }
 
 /* To make a session in the future final would make all its key's new rows late. */
-void
+static void
+note_trace(void *arg, const Session *key, TimestampTz time)
+{
+	Finding *state = arg;
+	State *progress = &state->stream->state;
+
+	if (time >= state->before)
+	{
+		TimestampTz start = TIMESTAMP_NOT_FINITE(time)
+								? DT_NOEND
+								: start_of_session_at(state->store, key, time);
+
+		state->unfollowed |= start >= state->before && start != DT_NOEND;
+		if (start >= state->before)
+			return;
+	}
+	progress->pruned = Max(progress->pruned, Min(time + 1, progress->marks.horizon));
+	put_loss(state, key, time);
+}
+
+/* False if a session in the future has lost rows, which only a rebuild can follow. */
+bool
 find_losses_by_partition(Stream *stream, const Partitions *partitions, TimestampTz now,
 						 Sorter *losses)
 {
-	TimestampTz until = partitions->pruned_until;
-	Finding state = {
-		.stream = stream, .before = until == DT_NOEND ? now : until, .losses = losses};
+	Leaves traced = leaves_traced(partitions->pruned);
+	State *progress = &stream->state;
+	Finding state = {.stream = stream, .losses = losses};
 
-	if (partitions->pruned_alone)
+	if (traced.count < partitions->pruned.count)
 		find_losses_in_stretch(stream, partitions, losses);
-	else
-		find_losses_by_view(&state, partitions);
-	stream->state.pruned =
-		Max(stream->state.pruned, Min(until, stream->state.marks.horizon));
+	state.store = store_open(stream);
+	for (const Leaf *leaf = traced.items; leaf < traced.items + traced.count; leaf++)
+	{
+		state.before = leaf->until;
+		if (leaf->until == DT_NOEND)
+			state.before = present_time(stream, now);
+		else
+			progress->pruned =
+				Max(progress->pruned, Min(leaf->until, progress->marks.horizon));
+		traces_read(stream, (Oid) leaf->trigger, note_trace, &state);
+	}
+	store_close(state.store);
+	return !state.unfollowed;
 }

@@ -13,7 +13,7 @@
  * second may make closed sessions final instead.
  */
 extern void find_losses_by_delete(Stream *stream, TimestampTz horizon, Sorter *losses);
-extern void find_losses_by_partition(Stream *stream, const Partitions *partitions,
+extern bool find_losses_by_partition(Stream *stream, const Partitions *partitions,
 									 TimestampTz now, Sorter *losses);
 
 #endif /* SESSIONWIN_STREAM_LOSSES_H */

@@ -66,12 +66,6 @@ add_leaf(Leaves *leaves, const Leaf *leaf)
 	leaves->items[leaves->count++] = *leaf;
 }
 
-static bool
-is_bounded(const Leaf *leaf)
-{
-	return leaf->from != DT_NOBEGIN || leaf->until != DT_NOEND;
-}
-
 /*
  * Was this leaf the oldest of its kind?  Its peers are the leaves under the table that
  * it divided.  If there are none, as after a restore, any leaf with bounds is.
@@ -87,10 +81,8 @@ was_oldest_by_time(Leaves all, const Leaf *gone)
 	{
 		const Leaf *leaf = &all.items[i];
 
-		if (!is_bounded(leaf) || (has_peers && leaf->divided != gone->divided))
+		if (!leaf_is_bounded(leaf) || (has_peers && leaf->divided != gone->divided))
 			continue;
-		if (leaf->table == gone->table)
-			return false;
 
 		/*
 		 * With further columns in the key, neighbours share an instant.  And a leaf that
@@ -105,19 +97,28 @@ was_oldest_by_time(Leaves all, const Leaf *gone)
 
 /* Ranks change as partitions come and go, so compare those of last time. */
 static bool
-was_oldest_by_rank(Leaves all, Leaves known, const Leaf *gone)
+was_oldest_by_rank(const Partitions *partitions, Leaves known, const Leaf *gone)
 {
-	for (int i = 0; i < all.count; i++)
+	for (int i = 0; i < known.count; i++)
 	{
-		const Leaf *before = leaves_find(known, (Oid) all.items[i].trigger);
+		const Leaf *peer = &known.items[i];
 
-		if (all.items[i].table == gone->table ||
-			(before != NULL && before->divided == gone->divided &&
-			 (before->rank == gone->rank ||
-			  (before->rank < gone->rank && before->occupied))))
+		if (peer->divided == gone->divided &&
+			(peer->rank == gone->rank || (peer->rank < gone->rank && peer->occupied)) &&
+			leaves_find_table(partitions->all, (Oid) peer->table) != NULL)
 			return false;
 	}
 	return true;
+}
+
+static bool
+was_pruned(const Partitions *partitions, Leaves known, const Leaf *gone)
+{
+	if (gone->divided == InvalidOid || partitions->truncated ||
+		leaves_find_table(partitions->all, (Oid) gone->table) != NULL)
+		return false;
+	return leaf_is_bounded(gone) ? was_oldest_by_time(partitions->all, gone)
+								 : was_oldest_by_rank(partitions, known, gone);
 }
 
 static void
@@ -126,17 +127,11 @@ note_gone(Partitions *partitions, Leaves known, const Leaf *gone,
 {
 	char *name = get_rel_name((Oid) gone->table);
 
+	add_leaf(&partitions->gone, gone);
 	if (!gone->occupied && !list_member_oid(backlog->inserted_by, (Oid) gone->trigger))
 		return;
-	if (gone->divided != InvalidOid && !partitions->truncated &&
-		(is_bounded(gone) ? was_oldest_by_time(partitions->all, gone)
-						  : was_oldest_by_rank(partitions->all, known, gone)))
-	{
+	if (was_pruned(partitions, known, gone))
 		add_leaf(&partitions->pruned, gone);
-		partitions->pruned_from = Min(partitions->pruned_from, gone->from);
-		partitions->pruned_until = Max(partitions->pruned_until, gone->until);
-		partitions->pruned_alone &= is_bounded(gone);
-	}
 	else if (gone->occupied && partitions->truncated)
 		partitions->lost = "the hypertable was truncated";
 	else if (gone->occupied && name == NULL)
@@ -158,28 +153,52 @@ were_first(const Partitions *partitions, Leaves known)
 	return true;
 }
 
-/* Sort out the leaves that have gone.  The default partition does not count as left. */
+/*
+ * A restore gives every trigger and table a new OID.  Give the known leaves those of the
+ * tables that have their names, or they would all seem to have been pruned.
+ */
+static Leaves
+follow_restore(Leaves all, Leaves known)
+{
+	Leaves restored = {palloc(known.count * sizeof(Leaf)), known.count};
+
+	memcpy(restored.items, known.items, known.count * sizeof(Leaf));
+	for (int i = 0; i < known.count; i++)
+		for (const Leaf *twin = all.items; twin < all.items + all.count; twin++)
+		{
+			if (twin->name != known.items[i].name || !twin->occupied)
+				continue;
+			restored.items[i].table = twin->table;
+			for (int j = 0; j < known.count; j++)
+				if (known.items[j].divided == known.items[i].divided)
+					restored.items[j].divided = twin->divided;
+		}
+	return restored;
+}
+
+/* Sort out the leaves that have gone. */
 static void
 compare_known(Partitions *partitions, Leaves known, const Backlog *backlog)
 {
+	partitions->gone = no_leaves(known.count);
 	partitions->pruned = no_leaves(known.count);
-	partitions->pruned_from = DT_NOEND;
-	partitions->pruned_until = DT_NOBEGIN;
-	partitions->pruned_alone = true;
+	if (partitions->kept.count == 0)
+		known = follow_restore(partitions->all, known);
 	for (int i = 0; i < known.count; i++)
 		if (leaves_find(partitions->kept, (Oid) known.items[i].trigger) == NULL)
 			note_gone(partitions, known, &known.items[i], backlog);
 
-	for (int i = 0; i < partitions->all.count; i++)
+	partitions->pruned_from = DT_NOEND;
+	partitions->pruned_until = DT_NOBEGIN;
+	for (int i = 0; i < partitions->pruned.count; i++)
 	{
-		const Leaf *left = &partitions->all.items[i];
+		const Leaf *leaf = &partitions->pruned.items[i];
 
-		if (left->occupied && left->divided != InvalidOid &&
-			left->from < partitions->pruned_until &&
-			left->until > partitions->pruned_from)
-			partitions->pruned_alone = false;
+		if (leaf->traced)
+			continue;
+		partitions->pruned_from = Min(partitions->pruned_from, leaf->from);
+		partitions->pruned_until = Max(partitions->pruned_until, leaf->until);
 	}
-	partitions->pruned_alone &= partitions->pruned.count > 0;
 	partitions->pruned_first = were_first(partitions, known);
 }
 
@@ -188,8 +207,10 @@ static void
 carry_over(const Stream *stream, Leaf *leaf, const Leaf *known, const Backlog *backlog)
 {
 	Oid trigger = (Oid) leaf->trigger;
+	int64 name = leaf->name;
 
 	*leaf = *known;
+	leaf->name = name;
 	leaf->occupied |= list_member_oid(backlog->inserted_by, trigger);
 	if (leaf->table != stream->definition->source &&
 		list_member_oid(backlog->removed_by, trigger))
@@ -241,7 +262,7 @@ has_only_moved(const Stream *stream, const Leaf *leaf, const Leaf *before,
 {
 	return leaf->capture == before->capture && leaf->occupied && before->occupied &&
 		   leaf->from == before->from && leaf->until == before->until &&
-		   (leaf->divided == InvalidOid || is_bounded(leaf)) &&
+		   (leaf->divided == InvalidOid || leaf_is_bounded(leaf)) &&
 		   !list_member_oid(backlog->inserted_by, (Oid) leaf->trigger) &&
 		   !reads_generated_column(stream->definition) &&
 		   before->compressed_file == InvalidOid &&
@@ -329,7 +350,8 @@ update_bounds(const Definition *definition, const Survey *survey)
 	{
 		Leaf *leaf = &survey->leaves.items[i];
 
-		if (leaf->divided != InvalidOid && (survey->hypertable || !is_bounded(leaf)))
+		if (leaf->divided != InvalidOid &&
+			(survey->hypertable || !leaf_is_bounded(leaf)))
 			leaf_find_bounds(definition, leaf);
 	}
 }
@@ -367,9 +389,6 @@ partitions_compare(const Stream *stream, const Survey *survey, const Backlog *ba
 	if (compare_lookups(stream, survey))
 		result.lost =
 			"a look-up table was truncated or rewritten, or its trigger changed";
-	result.only_pruned = !distrust && result.lost == NULL;
-	if (result.pruned.count > 0 && !result.pruned_alone && result.lost == NULL)
-		result.lost = "a partition was pruned that shared its times with others";
 	return result;
 }
 

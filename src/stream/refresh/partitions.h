@@ -11,16 +11,17 @@
 typedef struct Partitions
 {
 	Leaves all;
-	Leaves kept;  /* the queue tells what has happened in these */
-	Leaves fresh; /* none of their rows has been counted */
-	Leaves pruned;
+	Leaves kept;	/* the queue tells what has happened in these */
+	Leaves fresh;	/* none of their rows has been counted */
+	Leaves gone;	/* as they were known; they are not among the kept */
+	Leaves pruned;	/* some of those */
+	bool truncated; /* a hypertable, whose chunks have thus not been pruned */
+
+	/* The times of the pruned leaves that are not traced; empty if there are none. */
 	TimestampTz pruned_from;
 	TimestampTz pruned_until;
-	bool pruned_alone; /* no other leaf has events of that time */
-	bool pruned_first; /* nor had any earlier ones */
-	bool
-		only_pruned; /* all else that has happened is in the queue, or in fresh leaves */
-	bool truncated;	 /* a hypertable, whose chunks have thus not been pruned */
+	bool pruned_first; /* did no other leaf have earlier events? */
+
 	const char *lost; /* why rows that were counted may be gone, or NULL */
 } Partitions;
 

@@ -7,16 +7,19 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "core/ticks.h"
 #include "stream/catalog/owner.h"
+#include "stream/catalog/sql.h"
 #include "stream/refresh/combine.h"
 #include "stream/refresh/losses.h"
 #include "stream/refresh/prune.h"
 #include "stream/refresh/rebuild.h"
+#include "stream/refresh/traces.h"
 
 /* An open session whose last event has to be looked for. */
 typedef struct Search
@@ -73,7 +76,8 @@ finalize_at(Pruning *state, Stored *old, TimestampTz end)
 		range_from_ticks(TIME_TIMESTAMPTZ, old->session->start, end);
 	if (end != old->session->end)
 		(void) attempt_view(derive_columns, state);
-	progress->pruned = Max(progress->pruned, old->session->start + 1);
+	if (state->partitions->pruned.count > 0)
+		progress->pruned = Max(progress->pruned, old->session->start + 1);
 	progress->frozen = Max(progress->frozen, end);
 	changes_finalize(state->changes, old, state->cut);
 	MemoryContextSwitchTo(caller);
@@ -199,9 +203,9 @@ search_last_events(Pruning *state)
 	{
 		const Search *search = lfirst(cell);
 
-		/* If all that we know is that its first row has gone, it keeps its end. */
+		/* If DELETE has taken all its rows, not all need have counted as pruned. */
 		finalize_at(state, search->session,
-					search->found || state->partitions->pruned_alone
+					search->found || state->partitions->pruned.count > 0
 						? search->end
 						: search->session->session->end);
 	}
@@ -220,9 +224,10 @@ constant_gap(const Definition *definition)
 
 /*
  * "marks" are what this refresh will reach at least.  The clock's horizon moves between
- * refreshes too, so a deleted row is judged by the new one.
+ * refreshes too, so a deleted row is judged by the new one.  False if the refresh has
+ * to be a rebuild.
  */
-void
+bool
 prune(Stream *stream, const Partitions *partitions, const Backlog *backlog, Marks marks,
 	  TimestampTz now)
 {
@@ -234,15 +239,16 @@ prune(Stream *stream, const Partitions *partitions, const Backlog *backlog, Mark
 				   horizon != DT_NOBEGIN;
 	Pruning state = {
 		.stream = stream, .partitions = partitions, .watermark = marks.watermark};
+	bool followed = true;
 	Store *store;
 
 	if (!deletes && partitions->pruned.count == 0)
-		return;
+		return true;
 	state.keys = sorter_begin(stream->definition, NULL);
 	if (deletes)
 		find_losses_by_delete(stream, horizon, state.keys);
 	if (partitions->pruned.count > 0)
-		find_losses_by_partition(stream, partitions, now, state.keys);
+		followed = find_losses_by_partition(stream, partitions, now, state.keys);
 
 	state.gap = constant_gap(stream->definition);
 	state.searches = keymap_create(stream->definition, sizeof(Search));
@@ -256,4 +262,58 @@ prune(Stream *stream, const Partitions *partitions, const Backlog *backlog, Mark
 	if (state.searches->entries != NIL)
 		search_last_events(&state);
 	changes_end(state.changes);
+	return followed;
+}
+
+typedef struct Sparing
+{
+	Stream *stream;
+	Store *store;
+} Sparing;
+
+static void
+spare_erased(void *arg, const Session *key, TimestampTz time)
+{
+	const Sparing *state = arg;
+	Stream *stream = state->stream;
+	Stored *stored;
+
+	store_seek(state->store, key, stream->state.marks.horizon);
+	while ((stored = store_next(state->store, time + 1)) != NULL)
+	{
+		Erased *erased = keymap_find(stream->erased, key);
+
+		if (erased == NULL)
+			(erased = keymap_enter(stream->erased, key))->time = time;
+		erased->time = Max(erased->time, time);
+		stream->state.frozen = Max(stream->state.frozen, stored->session->end);
+		stored_free(stored);
+	}
+}
+
+/*
+ * Once the horizon has been set back, the final sessions after it are recomputed.  See to it
+ * that those are not which have lost rows, and that they still mark their keys' frontiers.
+ */
+void
+spare_pruned_sessions(Stream *stream)
+{
+	static const Oid type = TIMESTAMPTZOID;
+	State *progress = &stream->state;
+	Sparing state = {stream, store_open(stream)};
+	char *session = link_session(stream->link);
+	Rows *last = rows_from_query(
+		psprintf("SELECT max(pg_catalog.upper(%s)) FROM %s "
+				 "WHERE pg_catalog.upper(%s) > %s AND pg_catalog.lower(%s) < %s",
+				 session, link_all_sessions(stream->link), session,
+				 sql_time(progress->marks.horizon), session,
+				 sql_time(progress->pruned)),
+		describe_row(NULL, 1, &type));
+
+	if (rows_next(last) && !last->isnull[0])
+		progress->frozen = Max(progress->frozen, DatumGetTimestampTz(last->values[0]));
+	rows_end(last);
+	stream->erased = keymap_create(stream->definition, sizeof(Erased));
+	traces_read(stream, ERASED, spare_erased, &state);
+	store_close(state.store);
 }

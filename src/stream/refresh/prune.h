@@ -7,7 +7,8 @@
 
 #include "stream/refresh/partitions.h"
 
-extern void prune(Stream *stream, const Partitions *partitions, const Backlog *backlog,
+extern bool prune(Stream *stream, const Partitions *partitions, const Backlog *backlog,
 				  Marks marks, TimestampTz now);
+extern void spare_pruned_sessions(Stream *stream);
 
 #endif /* SESSIONWIN_STREAM_PRUNE_H */

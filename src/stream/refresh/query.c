@@ -10,6 +10,7 @@
 
 #include "access/attmap.h"
 #include "access/stratnum.h"
+#include "access/sysattr.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
@@ -364,8 +365,8 @@ input_equals_probes(const LookupTable *lookup, int input)
  * The source's rows, as describe_reads() has them, that probe a look-up table for one of
  * these keys.  The planner removes the joins that this leaves without a use.
  */
-PlannedStmt *
-plan_joining(const Definition *definition, const LookupTable *lookup, Rows *keys,
+static Query *
+rows_joining(const Definition *definition, const LookupTable *lookup, Rows *keys,
 			 TimestampTz earliest)
 {
 	Query *query = copyObject(definition->query);
@@ -394,6 +395,31 @@ plan_joining(const Definition *definition, const LookupTable *lookup, Rows *keys
 						(Expr *) column_of_table(definition->source, SOURCE_RELATION,
 												 lfirst_int(cell)),
 						(AttrNumber) (foreach_current_index(cell) + 1), NULL, false));
+	return query;
+}
+
+PlannedStmt *
+plan_joining(const Definition *definition, const LookupTable *lookup, Rows *keys,
+			 TimestampTz earliest)
+{
+	return pg_plan_query(rows_joining(definition, lookup, keys, earliest), QUERY_TEXT,
+						 0, NULL);
+}
+
+/* The same, with each row's tableoid as one more column. */
+PlannedStmt *
+plan_joining_with_table(const Definition *definition, const LookupTable *lookup,
+						Rows *keys, TimestampTz earliest)
+{
+	Query *query = rows_joining(definition, lookup, keys, earliest);
+	Var *table =
+		makeVar(SOURCE_RELATION, TableOidAttributeNumber, OIDOID, -1, InvalidOid, 0);
+
+	query->targetList =
+		lappend(query->targetList,
+				makeTargetEntry((Expr *) table,
+								(AttrNumber) (list_length(query->targetList) + 1), NULL,
+								false));
 	return pg_plan_query(query, QUERY_TEXT, 0, NULL);
 }
 

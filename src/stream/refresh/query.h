@@ -24,6 +24,9 @@ extern PlannedStmt *plan_over_input(const Definition *definition, Rows *input);
 extern PlannedStmt *plan_joining(const Definition *definition,
 								 const LookupTable *lookup, Rows *keys,
 								 TimestampTz earliest);
+extern PlannedStmt *plan_joining_with_table(const Definition *definition,
+											const LookupTable *lookup, Rows *keys,
+											TimestampTz earliest);
 extern void run_plan(PlannedStmt *plan, ParamListInfo parameters, Rows *input,
 					 TupleDesc columns, RowHandler handler, void *arg);
 extern void run_view(const Definition *definition, PlannedStmt *plan,

@@ -36,7 +36,7 @@ screen_source(const Stream *stream, Leaves leaves, TimestampTz from,
 
 	for (int i = 0; i < leaves.count; i++)
 		if (leaves.items[i].until > from)
-			chunk_add_table(chunk, (Tag){.change = CHANGE_INSERT},
+			chunk_add_table(chunk, leaf_tag(&leaves.items[i], 0),
 							(Oid) leaves.items[i].table);
 	chunk_end(chunk);
 }

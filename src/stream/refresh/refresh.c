@@ -29,6 +29,7 @@
 #include "stream/refresh/rebuild.h"
 #include "stream/refresh/refresh.h"
 #include "stream/refresh/revisions.h"
+#include "stream/refresh/traces.h"
 #include "stream/refresh/widen.h"
 
 typedef struct Refresh
@@ -154,26 +155,39 @@ check_watermark(const Refresh *refresh)
 			errhint("Pass an earlier watermark."));
 }
 
+/* The first reason is the one that is recorded.  NULL is none. */
+static void
+rebuild_for(Refresh *refresh, const char *reason)
+{
+	if (refresh->rebuild_for == NULL)
+		refresh->rebuild_for = reason;
+}
+
 /* Pruning comes first: all that follows takes the source's rows for the whole truth. */
 static void
 follow_pruning(Refresh *refresh)
 {
 	Stream *stream = refresh->stream;
+	const Partitions *partitions = &refresh->partitions;
 
-	if (refresh->partitions.pruned.count > 0 && !backlog_is_empty(&refresh->backlog))
-		intake_pruned(stream, &refresh->partitions, &refresh->times);
-	prune(stream, &refresh->partitions, &refresh->backlog,
-		  marks_advance(&stream->state, &refresh->times, refresh->request.watermark),
-		  refresh->times.now);
+	if (partitions->pruned.count > 0 && !backlog_is_empty(&refresh->backlog))
+		intake_pruned(stream, partitions, &refresh->times);
+	if (!prune(
+			stream, partitions, &refresh->backlog,
+			marks_advance(&stream->state, &refresh->times, refresh->request.watermark),
+			refresh->times.now))
+		rebuild_for(refresh, "a partition was pruned that had events in the future");
+	traces_forget(stream, partitions->gone);
 
 	/* The rows that the view failed for may have been among them. */
-	if (refresh->partitions.pruned.count > 0 && refresh->rebuild_for == NULL &&
+	if (partitions->pruned.count > 0 &&
 		(stream->holds->map->entries != NIL || stream->holds->keyless.listed))
-		refresh->rebuild_for =
-			"a partition was pruned while the view failed for some key";
+		rebuild_for(refresh,
+					"a partition was pruned while the view failed for some key");
 	if (refresh->request.since != DT_NOEND)
 	{
 		marks_set_back(stream, refresh->request.since, refresh->times.now);
+		spare_pruned_sessions(stream);
 		late_take_in(stream);
 	}
 }
@@ -255,7 +269,6 @@ stream_refresh(Link *link, Request request)
 {
 	Refresh refresh = {.request = request};
 	State *state;
-	const char *unknown;
 	int64 before;
 
 	begin_refresh(&refresh, link);
@@ -266,11 +279,8 @@ stream_refresh(Link *link, Request request)
 	refresh.rebuild_for = why_start_over(&refresh);
 	refresh.partitions = partitions_compare(
 		refresh.stream, &refresh.survey, &refresh.backlog, refresh.rebuild_for != NULL);
-	if (refresh.rebuild_for == NULL)
-		refresh.rebuild_for = refresh.partitions.lost;
-	unknown = revisions_load(refresh.stream);
-	if (refresh.rebuild_for == NULL)
-		refresh.rebuild_for = unknown;
+	rebuild_for(&refresh, refresh.partitions.lost);
+	rebuild_for(&refresh, revisions_load(refresh.stream));
 	check_watermark(&refresh);
 	follow_pruning(&refresh);
 	if (refresh.rebuild_for == NULL)

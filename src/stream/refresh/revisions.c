@@ -220,3 +220,27 @@ revision_find(const Revision *revision, const Datum *probes, const TalliedRow **
 			*before = &revision->versions[end];
 	return end > low;
 }
+
+/* The keys of the rows that have come or gone, once each. */
+Rows *
+revision_keys(const Revision *revision)
+{
+	int count = list_length(revision->lookup->equalities);
+	TupleDesc columns = CreateTemplateTupleDesc(count);
+	bool isnull[INDEX_MAX_KEYS] = {0};
+	Datum values[INDEX_MAX_KEYS];
+	Rows *keys;
+
+	for (int i = 0; i < count; i++)
+		TupleDescCopyEntry(columns, i + 1, revision->columns, revision->keys[i] + 1);
+	keys = rows_create(columns);
+	for (int row = 0; row < revision->count; row++)
+	{
+		if (!revision_begins_key(revision, row))
+			continue;
+		for (int i = 0; i < count; i++)
+			values[i] = revision->versions[row].values[revision->keys[i]];
+		rows_put(keys, values, isnull);
+	}
+	return keys;
+}

@@ -5,6 +5,7 @@
 #ifndef SESSIONWIN_STREAM_REVISIONS_H
 #define SESSIONWIN_STREAM_REVISIONS_H
 
+#include "stream/catalog/rowset.h"
 #include "stream/catalog/stream.h"
 #include "stream/refresh/tally.h"
 
@@ -26,6 +27,7 @@ typedef struct Revision
 extern const char *revisions_load(Stream *stream);
 extern const Revision *revision_of(List *revisions, const LookupTable *lookup);
 extern bool revision_begins_key(const Revision *revision, int place);
+extern Rows *revision_keys(const Revision *revision);
 extern bool revision_find(const Revision *revision, const Datum *probes,
 						  const TalliedRow **before);
 

@@ -6,7 +6,7 @@
 #define SESSIONWIN_STREAM_SCREEN_H
 
 #include "stream/capture/chunk.h"
-#include "stream/catalog/stream.h"
+#include "stream/catalog/survey.h"
 #include "stream/refresh/evaluator.h"
 #include "stream/refresh/session.h"
 
@@ -31,5 +31,12 @@ extern Chunk *screen_begin(const Definition *definition, List *inputs,
 						   EventHandler handler, void *arg);
 extern Chunk *screen_as_counted(const Stream *stream, List *inputs,
 								EventHandler handler, void *arg);
+
+/* For a row that is read from a leaf. */
+static inline Tag
+leaf_tag(const Leaf *leaf, uint8 uses)
+{
+	return (Tag){CHANGE_INSERT, uses, (Oid) leaf->trigger};
+}
 
 #endif /* SESSIONWIN_STREAM_SCREEN_H */

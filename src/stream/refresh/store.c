@@ -336,6 +336,15 @@ look_ahead(Store *store)
 }
 
 static bool
+may_have_lost_rows(const Stream *stream, const Session *session)
+{
+	const Erased *erased = stream->erased ? keymap_find(stream->erased, session) : NULL;
+
+	return session->start < stream->state.pruned ||
+		   (erased != NULL && session->start <= erased->time);
+}
+
+static bool
 stays_final(const Store *store)
 {
 	const Stream *stream = store->stream;
@@ -344,7 +353,7 @@ stays_final(const Store *store)
 
 	return status_from_text(ahead->values[status], ahead->isnull[status]) ==
 			   STATUS_FINAL &&
-		   (ahead->end <= stream->thaw || ahead->start < stream->state.pruned);
+		   (ahead->end <= stream->thaw || may_have_lost_rows(stream, ahead));
 }
 
 /* Like store_seek(), but stop at a session that ends just then, unless it is final. */

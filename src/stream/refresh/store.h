@@ -52,6 +52,13 @@ typedef struct Stored
 	int64 merged_into;
 } Stored;
 
+/* An entry of Stream.erased: the latest row of a key that was pruned by DELETE. */
+typedef struct Erased
+{
+	KeyEntry entry;
+	TimestampTz time;
+} Erased;
+
 typedef struct Store Store;
 
 extern Status status_from_text(Datum text, bool isnull);
