@@ -27,10 +27,11 @@ typedef struct Sorting
 	const Partitions *partitions;
 	Times *times;
 	LateRows late;
-	Runs *runs;		/* NULL in a rebuild */
-	Tracer *tracer; /* likewise */
-	Sorter *whole;	/* for inserts, if the view itself is to run over them */
-	Rows *affected; /* by changes to look-up tables, or NULL */
+	Runs *runs;			/* NULL in a rebuild */
+	Tracer *tracer;		/* likewise */
+	Sorter *whole;		/* for inserts, if the view itself is to run over them */
+	Rows *affected;		/* by changes to look-up tables, or NULL */
+	const Ahead *ahead; /* or NULL */
 	KeyMap *skipped;
 	int retries;
 	bool keyless_removed;
@@ -41,11 +42,12 @@ static inline bool
 is_to_be_counted(Sorting *state, const Event *event)
 {
 	bool inserted = event->tag.change == CHANGE_INSERT;
+	bool counted = state->ahead != NULL && ahead_has_counted(state->ahead, event);
 
 	if ((inserted || event->tag.change == CHANGE_REJOIN) && event->error == NULL &&
 		(event->tag.uses & USE_COUNT))
 		times_note(state->times, event->time);
-	if (event->key != NULL && event->has_time &&
+	if (!counted && event->key != NULL && event->has_time &&
 		is_late(&state->late, event->key, event->time))
 	{
 		if (inserted && (event->tag.uses & USE_LIST))
@@ -55,7 +57,7 @@ is_to_be_counted(Sorting *state, const Event *event)
 	if (!(event->tag.uses & USE_COUNT) || state->runs == NULL)
 		return false;
 	tracer_note(state->tracer, event);
-	return true;
+	return !counted;
 }
 
 static void
@@ -134,11 +136,12 @@ why_not_reread(const Sorting *state, Means *means, bool rereads)
 /* List the late rows and note the times.  Leave traces, and unless rebuilding find the runs. */
 Intake
 intake_backlog(Stream *stream, const Partitions *partitions, const Backlog *backlog,
-			   Rows *affected, Times *times, bool rebuilding)
+			   const Ahead *ahead, Rows *affected, Times *times, bool rebuilding)
 {
 	Sorting state = {.stream = stream,
 					 .partitions = partitions,
 					 .times = times,
+					 .ahead = ahead,
 					 .affected = affected};
 	Intake intake = {.means.source = true};
 	bool rereads;
@@ -228,29 +231,14 @@ note_failure(void *skipped, const Session *key, const char *message)
 	keymap_enter(skipped, key);
 }
 
-/* An entry without spans is for a key that the view failed for. */
-static bool
-was_skipped(const Sorting *state, const Event *event)
-{
-	const Unapplied *entry = keymap_find(state->skipped, event->key);
-	ListCell *cell;
-
-	if (event->error != NULL || key_is_failing(state->stream, event->key))
-		return true;
-	foreach (cell, entry ? entry->spans : NIL)
-		if (event->time >= ((Run *) lfirst(cell))->start &&
-			event->time < ((Run *) lfirst(cell))->end)
-			return true;
-	return entry != NULL && entry->spans == NIL;
-}
-
 static void
 list_if_skipped(void *arg, const Event *event)
 {
 	Sorting *state = arg;
 
 	if (event->tag.change == CHANGE_INSERT && event->key != NULL && event->has_time &&
-		(is_late(&state->late, event->key, event->time) || was_skipped(state, event)))
+		(is_late(&state->late, event->key, event->time) ||
+		 was_skipped(state->stream, state->skipped, event)))
 		late_add(&state->late, event->key, event->time);
 }
 
@@ -273,10 +261,7 @@ void
 intake_pruned(Stream *stream, const Partitions *partitions, Times *times)
 {
 	const Definition *definition = stream->definition;
-	Means means = {.combiner = definition_is_capped(definition)
-								   ? NULL
-								   : combiner_create(definition),
-				   .skipped = keymap_create(definition, sizeof(Unapplied))};
+	Means means = means_without_source(definition);
 	Sorting state = {.stream = stream,
 					 .partitions = partitions,
 					 .times = times,

@@ -5,6 +5,7 @@
 #ifndef SESSIONWIN_STREAM_INTAKE_H
 #define SESSIONWIN_STREAM_INTAKE_H
 
+#include "stream/refresh/ahead.h"
 #include "stream/refresh/marks.h"
 #include "stream/refresh/partitions.h"
 #include "stream/refresh/regions.h"
@@ -21,8 +22,8 @@ typedef struct Intake
 } Intake;
 
 extern Intake intake_backlog(Stream *stream, const Partitions *partitions,
-							 const Backlog *backlog, Rows *affected, Times *times,
-							 bool rebuilding);
+							 const Backlog *backlog, const Ahead *ahead, Rows *affected,
+							 Times *times, bool rebuilding);
 extern KeyMap *intake_first_times(const Stream *stream);
 extern void intake_pruned(Stream *stream, const Partitions *partitions, Times *times);
 

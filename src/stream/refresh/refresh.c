@@ -40,6 +40,7 @@ typedef struct Refresh
 	Backlog backlog;
 	Partitions partitions;
 	Times times;
+	Ahead *ahead;
 	Rows *affected;
 	const char *rebuild_for;
 } Refresh;
@@ -171,7 +172,11 @@ follow_pruning(Refresh *refresh)
 	const Partitions *partitions = &refresh->partitions;
 
 	if (partitions->pruned.count > 0 && !backlog_is_empty(&refresh->backlog))
+	{
 		intake_pruned(stream, partitions, &refresh->times);
+		if (refresh->rebuild_for == NULL && stream->revisions == NIL)
+			refresh->ahead = count_ahead(stream, partitions);
+	}
 	if (!prune(
 			stream, partitions, &refresh->backlog,
 			marks_advance(&stream->state, &refresh->times, refresh->request.watermark),
@@ -199,7 +204,7 @@ follow_changes(Refresh *refresh)
 	State *state = &stream->state;
 	Leaves leaves = refresh->partitions.all;
 	Intake intake = intake_backlog(stream, &refresh->partitions, &refresh->backlog,
-								   refresh->affected, &refresh->times,
+								   refresh->ahead, refresh->affected, &refresh->times,
 								   refresh->rebuild_for != NULL);
 	Changes *changes;
 	Marks marks;

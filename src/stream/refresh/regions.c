@@ -299,6 +299,32 @@ skip_region(KeyMap *skipped, const Session *key, Run span)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Did the event go uncounted?  An entry without spans is for a key that the view failed for. */
+bool
+was_skipped(const Stream *stream, const KeyMap *skipped, const Event *event)
+{
+	const Unapplied *entry = keymap_find(skipped, event->key);
+	ListCell *cell;
+
+	if (event->error != NULL || key_is_failing(stream, event->key))
+		return true;
+	foreach (cell, entry ? entry->spans : NIL)
+		if (event->time >= ((Run *) lfirst(cell))->start &&
+			event->time < ((Run *) lfirst(cell))->end)
+			return true;
+	return entry != NULL && entry->spans == NIL;
+}
+
+/* In a capped view, even combining may find that it needs the source after all. */
+Means
+means_without_source(const Definition *definition)
+{
+	return (Means){.combiner = definition_is_capped(definition)
+								   ? NULL
+								   : combiner_create(definition),
+				   .skipped = keymap_create(definition, sizeof(Unapplied))};
+}
+
 /* Without the source, a region that needs it stays as it is. */
 static void
 apply_region(Walk *walk, Region *region)

@@ -7,6 +7,7 @@
 
 #include "stream/refresh/changes.h"
 #include "stream/refresh/combine.h"
+#include "stream/refresh/screen.h"
 #include "stream/refresh/sorter.h"
 
 /* Without an index, a reread takes a scan, and a rebuild is worth about so many. */
@@ -28,6 +29,9 @@ typedef struct Means
 	KeyMap *skipped; /* without the source: gets an Unapplied for a key that needs it */
 } Means;
 
+extern Means means_without_source(const Definition *definition);
 extern bool apply_runs(Stream *stream, Changes *changes, Sorter *runs, Means means);
+extern bool was_skipped(const Stream *stream, const KeyMap *skipped,
+						const Event *event);
 
 #endif /* SESSIONWIN_STREAM_REGIONS_H */

@@ -5,6 +5,7 @@
 #ifndef SESSIONWIN_STREAM_SCREEN_H
 #define SESSIONWIN_STREAM_SCREEN_H
 
+#include "core/run.h"
 #include "stream/capture/chunk.h"
 #include "stream/catalog/survey.h"
 #include "stream/refresh/evaluator.h"
@@ -31,6 +32,15 @@ extern Chunk *screen_begin(const Definition *definition, List *inputs,
 						   EventHandler handler, void *arg);
 extern Chunk *screen_as_counted(const Stream *stream, List *inputs,
 								EventHandler handler, void *arg);
+
+/* From the time of an event without an error, to that plus its gap. */
+static inline Run
+event_claim(const Definition *definition, const Event *event)
+{
+	return run_from_event(TIME_TIMESTAMPTZ, event->inputs[INPUT_TIME],
+						  event->inputs[INPUT_GAP(definition)],
+						  event->isnull[INPUT_GAP(definition)]);
+}
 
 /* For a row that is read from a leaf. */
 static inline Tag

@@ -316,9 +316,7 @@ void
 runs_put(Runs *runs, const Event *event)
 {
 	Slice *slice = event->tag.change == CHANGE_INSERT ? &runs->inserts : &runs->others;
-	int gap = INPUT_GAP(runs->definition);
-	Run claim = run_from_event(TIME_TIMESTAMPTZ, event->inputs[INPUT_TIME],
-							   event->inputs[gap], event->isnull[gap]);
+	Run claim = event_claim(runs->definition, event);
 
 	bins_put(slice->bins, claim.start, claim.end, INPUT_KEYS, event->inputs,
 			 event->isnull);
