@@ -96,7 +96,8 @@ CREATE TABLE public.live (
     size bigint,
     mean integer,
     status text NOT NULL
-);
+)
+WITH (fillfactor='90');
 
 
 --
@@ -153,7 +154,8 @@ CREATE TABLE public.live_hidden (
     size bigint,
     mean integer,
     status text NOT NULL
-);
+)
+WITH (fillfactor='90');
 
 
 --
@@ -236,6 +238,7 @@ CREATE TABLE public.live_state (
     purged timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
     frozen timestamp with time zone DEFAULT '-infinity'::timestamp with time zone NOT NULL,
     longest bigint DEFAULT '0'::bigint NOT NULL,
+    merge_after bigint DEFAULT '0'::bigint NOT NULL,
     future timestamp with time zone[] DEFAULT '{}'::timestamp with time zone[] NOT NULL,
     emitted bigint DEFAULT '0'::bigint NOT NULL,
     last_rebuild timestamp with time zone,
@@ -252,6 +255,19 @@ CREATE TABLE public.live_totals (
     session_id bigint NOT NULL,
     totals bytea NOT NULL
 );
+
+
+--
+-- Name: live_traces; Type: TABLE; Schema: public; Owner: -
+--
+
+CREATE TABLE public.live_traces (
+    key1 text,
+    leaf bigint NOT NULL,
+    event_time timestamp with time zone NOT NULL
+);
+
+ALTER TABLE ONLY public.live_traces REPLICA IDENTITY FULL;
 
 
 --
@@ -275,6 +291,8 @@ CREATE VIEW public.live_link AS
     (ROW(errors.partner) IS NULL) AS errors,
     (ROW(held.message, held.seen_at, held.event_time) IS NULL) AS held_own,
     (ROW(held.partner) IS NULL) AS held,
+    (ROW(traces.leaf, traces.event_time) IS NULL) AS traces_own,
+    (ROW(traces.key1) IS NULL) AS traces,
     (ROW(reopened.session_id, reopened.change) IS NULL) AS reopened_own,
     (ROW(reopened.partner, reopened.batch, reopened.size, reopened.mean) IS NULL) AS reopened,
     (ROW(hidden.session_id, hidden.status) IS NULL) AS hidden_own,
@@ -291,6 +309,7 @@ CREATE VIEW public.live_link AS
     public.live_late late,
     public.live_errors errors,
     public.live_held held,
+    public.live_traces traces,
     public.live_reopened reopened,
     public.live_hidden hidden,
     public.live_totals totals,
@@ -333,7 +352,7 @@ COPY public.live (session_id, partner, batch, size, mean, status) FROM stdin;
 --
 
 COPY public.live_errors (partner, message, seen_at) FROM stdin;
-d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 14:28:50.813315+00
+d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 17:03:21.634143+00
 \.
 
 
@@ -352,7 +371,7 @@ COPY public.live_feed (change_id, change, merged_into, session_id, partner, batc
 --
 
 COPY public.live_held (partner, message, seen_at, event_time) FROM stdin;
-d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 14:28:50.813315+00	-infinity
+d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 17:03:21.634143+00	-infinity
 \.
 
 
@@ -371,7 +390,7 @@ COPY public.live_hidden (session_id, partner, batch, size, mean, status) FROM st
 --
 
 COPY public.live_late (partner, event_time, seen_at) FROM stdin;
-a	2026-03-01 09:05:00+00	2027-01-04 14:28:50.814645+00
+a	2026-03-01 09:05:00+00	2027-01-04 17:03:21.640191+00
 \.
 
 
@@ -380,7 +399,7 @@ a	2026-03-01 09:05:00+00	2027-01-04 14:28:50.814645+00
 --
 
 COPY public.live_queue (origin, change, e1, e2, e3, e4, a1, a2, a3, a4) FROM stdin;
-16834	i	b	2026-03-02 12:01:00+00	30	f	\N	\N	\N	\N
+16841	i	b	2026-03-02 12:01:00+00	30	f	\N	\N	\N	\N
 \.
 
 
@@ -397,8 +416,8 @@ COPY public.live_reopened (session_id, partner, batch, size, mean, change) FROM 
 -- Data for Name: live_state; Type: TABLE DATA; Schema: public; Owner: -
 --
 
-COPY public.live_state (format_version, watermark_from, watermark_delay, allowed_lateness, retention, emit, refresh_every, watermark, horizon, fingerprint, last_session_id, last_change_id, last_refresh, search_path, unfilled_since, storage, leaves, lookups, pruned, purged, frozen, longest, future, emitted, last_rebuild, rebuild_reason) FROM stdin;
-2	manual	00:00:00	06:00:00	\N	updated	\N	2026-03-02 12:00:00+00	2026-03-02 06:00:00+00	2312580627307368815	4	2	2027-01-04 14:28:50.815159+00	public	-infinity	7350559298307257341	{16834,16724,8989920973276195749,2662955089288017045,16724,0,0,1,0,0,-9223372036854775808,9223372036854775807}	{16836,16717,9058713013292431191,7702222329410435409,16717,0,0,0,0,0,0,0}	-infinity	-infinity	-infinity	2400000000	{}	2	2027-01-04 14:28:50.809183+00	the stream was created
+COPY public.live_state (format_version, watermark_from, watermark_delay, allowed_lateness, retention, emit, refresh_every, watermark, horizon, fingerprint, last_session_id, last_change_id, last_refresh, search_path, unfilled_since, storage, leaves, lookups, pruned, purged, frozen, longest, merge_after, future, emitted, last_rebuild, rebuild_reason) FROM stdin;
+2	manual	00:00:00	06:00:00	\N	updated	\N	2026-03-02 12:00:00+00	2026-03-02 06:00:00+00	2312580627307368815	4	2	2027-01-04 17:03:21.640908+00	public	-infinity	7936128932503613177	{16841,16724,7944162071730565045,8004687760700368761,2714242982393812103,16724,0,0,1,0,0,-9223372036854775808,9223372036854775807,0}	{16843,16717,-1618841667644882882,2573327679584174669,8344707474806226273,16717,0,0,0,0,0,0,0,0}	-infinity	-infinity	-infinity	2400000000	0	{}	2	2027-01-04 17:03:21.62654+00	the stream was created
 \.
 
 
@@ -407,8 +426,16 @@ COPY public.live_state (format_version, watermark_from, watermark_delay, allowed
 --
 
 COPY public.live_totals (session_id, totals) FROM stdin;
-2	\\xd787233ba87374f000000000000000001e000000000000000002000002ef08066ced00000000000000000000
-4	\\xd787233ba87374f000000000000000012c000000000000000001000002ef08066ced00000000000000000000
+2	\\x00000000000000001e000000000000000002000002ef08066ced00000000000000000000a824ea6bc0f0d9f8
+4	\\x00000000000000012c000000000000000001000002ef08066ced000000000000000000005be35e2e4c750ad0
+\.
+
+
+--
+-- Data for Name: live_traces; Type: TABLE DATA; Schema: public; Owner: -
+--
+
+COPY public.live_traces (key1, leaf, event_time) FROM stdin;
 \.
 
 
@@ -513,6 +540,13 @@ CREATE INDEX live_late_seen_at_idx ON public.live_late USING btree (seen_at);
 --
 
 CREATE INDEX live_partner_upper_idx ON public.live USING btree (partner, upper(batch));
+
+
+--
+-- Name: live_traces_leaf_idx; Type: INDEX; Schema: public; Owner: -
+--
+
+CREATE INDEX live_traces_leaf_idx ON public.live_traces USING btree (leaf);
 
 
 --

@@ -5,6 +5,8 @@
 # no event comes within an hour of noon: so sessions cross midnight, and lose rows to pruning,
 # but never leave their epoch. Writers touch only the current epoch and the one before, and
 # pruning only older ones, so the right result does not depend on how they interleave.
+#
+# The days are those of the event time, or of a time of arrival that is up to 12 hours later.
 package StreamModel;
 
 use strict;
@@ -16,12 +18,15 @@ our @EXPORT = qw(model_sql);
 
 my $source = <<'SQL';
 -- "fewest" is the count that HAVING asks for, if there is one.
-CREATE TABLE world (epoch int, gap interval, pruned_days int, fewest int, emit text);
-INSERT INTO world VALUES (1, '30 min', 0, NULL, 'closed');
+CREATE TABLE world (epoch int, gap interval, pruned_days int, fewest int, emit text, by_arrival boolean);
+INSERT INTO world VALUES (1, '30 min', 0, NULL, 'closed', BY_ARRIVAL);
+
+CREATE FUNCTION arrival(id bigint, ts timestamptz) RETURNS timestamptz IMMUTABLE
+RETURN ts + id % 4 * BY_ARRIVAL::int * interval '4 hours';
 
 -- "n" is 0 in a bad row.
 CREATE TABLE t (id bigserial, client int, k int, ts timestamptz, n int, note text DEFAULT 'a')
-    PARTITION BY RANGE (ts);
+    PARTITION BY RANGE (PARTITION_KEY);
 CREATE INDEX ON t (k, ts);
 
 CREATE FUNCTION epoch() RETURNS int STABLE RETURN (SELECT epoch FROM world);
@@ -39,9 +44,11 @@ END $$;
 
 -- The source as it would be without pruning, until a checkpoint has seen the sessions final.
 CREATE TABLE history (id bigint PRIMARY KEY, k int, ts timestamptz, n int);
+CREATE TABLE ever_written (LIKE history);
 CREATE FUNCTION record_history() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     DELETE FROM history WHERE id = OLD.id AND ts >= writable_since();
     INSERT INTO history SELECT NEW.id, NEW.k, NEW.ts, NEW.n WHERE TG_OP <> 'DELETE';
+    INSERT INTO ever_written SELECT NEW.id, NEW.k, NEW.ts, NEW.n WHERE TG_OP <> 'DELETE';
     RETURN NULL;
 END $$;
 CREATE TRIGGER history AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION record_history();
@@ -72,8 +79,27 @@ GROUP BY k, number;
 
 CREATE VIEW model_sessions AS SELECT k, b, count, total FROM model_all WHERE shown;
 
-CREATE FUNCTION model_status(b tstzrange, watermark timestamptz, lateness interval) RETURNS text STABLE
-RETURN CASE WHEN upper(b) <= watermark - lateness OR lower(b) < (SELECT midnight(pruned_days) FROM world) THEN 'final'
+-- Each key's latest event in the pruned days: of those that were there, and that have ever been.
+CREATE TABLE losses (k int PRIMARY KEY, surely timestamptz, perhaps timestamptz);
+CREATE PROCEDURE note_losses() LANGUAGE sql AS $$
+    INSERT INTO losses SELECT k, max(ts) FILTER (WHERE there AND n <> 7), max(ts)
+    FROM (SELECT *, true AS there FROM history UNION ALL SELECT *, false FROM ever_written) r, world
+    WHERE arrival(id, ts) < midnight(pruned_days) GROUP BY k
+    ON CONFLICT (k) DO UPDATE SET surely = greatest(losses.surely, excluded.surely), perhaps = excluded.perhaps;
+$$;
+
+-- Where only a row that was since removed lay in a pruned day, the stream has the choice.
+CREATE FUNCTION is_pruned(key int, span tstzrange) RETURNS boolean STABLE LANGUAGE plpgsql AS $$ BEGIN
+    RETURN (SELECT CASE WHEN NOT by_arrival THEN lower(span) < midnight(pruned_days)
+                        WHEN lower(span) <= surely THEN true
+                        WHEN lower(span) <= perhaps THEN 'final' IN (
+                            SELECT status FROM s WHERE (k, b) = (key, span)
+                            UNION ALL SELECT status FROM s_hidden WHERE (k, b) = (key, span)) END
+            FROM world LEFT JOIN losses l ON l.k = key);
+END $$;
+
+CREATE FUNCTION model_status(k int, b tstzrange, watermark timestamptz, lateness interval) RETURNS text STABLE
+RETURN CASE WHEN upper(b) <= watermark - lateness OR is_pruned(k, b) THEN 'final'
             WHEN upper(b) <= watermark THEN 'closed' ELSE 'open' END;
 
 CREATE PROCEDURE assert_same(what text, actual text, expected text) LANGUAGE plpgsql AS $$
@@ -133,8 +159,9 @@ BEGIN
     UPDATE t SET n = 1 WHERE n = 0;
     PERFORM session_stream_refresh('s', watermark);
     CALL check_sessions();
+    CALL note_losses();
     CALL assert_same('the statuses', 'SELECT k, span(b), status FROM s', format(
-        'SELECT k, span(b), model_status(b, %L, %L) FROM model_sessions', watermark, lateness));
+        'SELECT k, span(b), model_status(k, b, %L, %L) FROM model_sessions', watermark, lateness));
     CALL assert_same('the ids of untouched sessions',
         'SELECT session_id, k, span(b) FROM s JOIN checked USING (session_id, k, b) WHERE upper(b) < writable_since()'
             || CASE WHEN same_gap THEN '' ELSE ' AND checked.status = ''final''' END,
@@ -154,8 +181,8 @@ BEGIN
     ASSERT NOT EXISTS (SELECT FROM session_stream_verify('s')), 'verify disagrees';
 
     WITH old AS (DELETE FROM finals)
-    INSERT INTO finals SELECT * FROM model_all WHERE model_status(b, watermark, lateness) = 'final';
-    DELETE FROM history USING world WHERE ts < midnight(pruned_days);
+    INSERT INTO finals SELECT * FROM model_all WHERE model_status(k, b, watermark, lateness) = 'final';
+    DELETE FROM history USING world WHERE arrival(id, ts) < midnight(pruned_days);
     DELETE FROM checked;
     INSERT INTO checked SELECT session_id, k, b, count, total, status FROM s;
 END $$;
@@ -163,7 +190,10 @@ SQL
 
 sub model_sql
 {
-	return $source . $oracle . $consumer . $checkpoint;
+	my ($by_arrival) = @_;
+	my %choice = (BY_ARRIVAL => $by_arrival ? 'true' : 'false', PARTITION_KEY => $by_arrival ? 'arrival(id, ts)' : 'ts');
+
+	return $source =~ s/(BY_ARRIVAL|PARTITION_KEY)/$choice{$1}/gr . $oracle . $consumer . $checkpoint;
 }
 
 1;

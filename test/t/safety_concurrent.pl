@@ -80,7 +80,7 @@ BEGIN
         CASE roll(CASE WHEN current_setting('test.lateness') <> '' AND day < epoch() - 2 THEN 6 ELSE 2 END)
             WHEN 0 THEN EXECUTE format('DROP TABLE day%s', day);
             WHEN 1 THEN EXECUTE format('ALTER TABLE t DETACH PARTITION day%s', day);
-            ELSE DELETE FROM t WHERE ts < midnight(day + 1);
+            ELSE DELETE FROM t WHERE arrival(id, ts) < midnight(day + 1);
         END CASE;
         UPDATE world SET pruned_days = day + 1;
     END IF;
@@ -131,9 +131,9 @@ SQL
 
 sub install
 {
-	my ($db, $lateness, $fewest, $emit) = @_;
+	my ($db, $lateness, $fewest, $emit, $days) = @_;
 
-	$db->run(model_sql() . $procedures);
+	$db->run(model_sql($days eq 'arrival') . $procedures);
 	while (my ($number, $action) = each @actions)
 	{
 		my ($weight, $round, $role, $body) = @$action;
@@ -150,15 +150,17 @@ sub install
 }
 
 srand $seed;
-for ([ '2 days', 0, 'closed', 3 ], [ '2 days', 2, 'opened', 4 ], [ '', 3, 'updated', 5 ])
+for (
+	[ '2 days', 0, 'closed', 3, 'time' ], [ '2 days', 2, 'opened', 4, 'time' ],
+	[ '', 3, 'updated', 5, 'time' ], [ '', 2, 'closed', 3, 'arrival' ])
 {
-	my ($lateness, $fewest, $emit, $kinds) = @$_;
+	my ($lateness, $fewest, $emit, $kinds, $days) = @$_;
 
-	scenario "seed $seed, allowed_lateness '$lateness', at least $fewest events, emit $emit" => sub {
+	scenario "seed $seed, allowed_lateness '$lateness', at least $fewest events, emit $emit, days by $days" => sub {
 		my ($db) = @_;
 		my @players = map { client() } 1 .. $connections;
 
-		install($db, $lateness, $fewest, $emit);
+		install($db, $lateness, $fewest, $emit, $days);
 		$_->run("SET client_min_messages = error; SET test.lateness = '$lateness'") for @players;
 		for my $epoch (1 .. $epochs)
 		{

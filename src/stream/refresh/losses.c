@@ -171,9 +171,7 @@ note_trace(void *arg, const Session *key, TimestampTz time)
 
 	if (time >= state->before)
 	{
-		TimestampTz start = TIMESTAMP_NOT_FINITE(time)
-								? DT_NOEND
-								: start_of_session_at(state->store, key, time);
+		TimestampTz start = start_of_session_at(state->store, key, time);
 
 		state->unfollowed |= start >= state->before && start != DT_NOEND;
 		if (start >= state->before)

@@ -307,7 +307,7 @@ traces_redo(Stream *stream, Leaves leaves, TimestampTz now)
 	stream->state.merge_after = write_traces(tracer);
 }
 
-/* Pass on the traces of one leaf, or of ERASED.  A key may have several. */
+/* Pass on the traces of one leaf, or of ERASED.  A key may have several.  No session has an infinite time. */
 void
 traces_read(const Stream *stream, Oid leaf, TraceHandler handler, void *arg)
 {
@@ -322,8 +322,11 @@ traces_read(const Stream *stream, Oid leaf, TraceHandler handler, void *arg)
 
 	while (rows_next(rows))
 	{
+		TimestampTz time = DatumGetTimestampTz(rows->values[definition->nkeys + 1]);
+
 		session_set_key(definition, key, rows->values, rows->isnull);
-		handler(arg, key, DatumGetTimestampTz(rows->values[definition->nkeys + 1]));
+		if (!TIMESTAMP_NOT_FINITE(time))
+			handler(arg, key, time);
 	}
 	rows_end(rows);
 }
