@@ -83,6 +83,20 @@ lock_and_watch(Watch *watch)
 	return true;
 }
 
+/*
+ * A refresh fails if a chunk is recompressed under it; see hypertable_check_plan().  The
+ * next has more to do, so it could go on failing.  But TimescaleDB changes a chunk's
+ * status only if it can get an exclusive lock, which for this once we deny it.
+ */
+static void
+hold_off_recompression(const Watch *watch)
+{
+	ListCell *cell;
+
+	foreach (cell, watch->relations)
+		(void) ConditionalLockRelationOid(lfirst_oid(cell), RowShareLock);
+}
+
 /* The turn, and the right to write.  CREATE INDEX, for one, lets us only read. */
 static bool
 lock_for_refresh(const Link *link)
@@ -137,6 +151,8 @@ visit_in_transaction(Watch *watch, Oid schema)
 	}
 	if (!lock_and_watch(watch))
 		return VISIT_LOCKED;
+	if (watch->back_off != 0)
+		hold_off_recompression(watch);
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	caller = become_owner(link.owner);
