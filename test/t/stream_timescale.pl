@@ -201,6 +201,31 @@ scenario 'compressed rows are seen' => sub {
 	like($admin->error(q{SELECT session_stream_rebuild('s')}), qr/^55000/, 'or else a refresh is refused');
 };
 
+for my $key ([ 'bigint', 'k' ], [ 'varchar(9)', 'note' ], [ 'int[]', 'ARRAY[k]' ])
+{
+	my ($type, $probe) = @$key;
+
+	scenario "a look-up table with a key of type $type" => sub {
+		my ($db) = @_;
+
+		hypertable($db);
+		fill($db);
+		$db->run(qq{
+			UPDATE t SET note = k;
+			CREATE TABLE gaps (key $type PRIMARY KEY, gap interval);
+			INSERT INTO gaps SELECT DISTINCT $probe, interval '30 min' FROM t WHERE k < 4;
+			CREATE OR REPLACE VIEW v AS SELECT k, session(ts, gap) AS b, count(*), sum(n)
+				FROM t JOIN gaps ON key = $probe GROUP BY 1, 2;
+			$compress; UPDATE t SET n = 2 WHERE k = 1});
+		create($db);
+		$db->run(qq{
+			INSERT INTO gaps SELECT DISTINCT $probe, interval '5 min' FROM t WHERE k > 1
+			ON CONFLICT (key) DO UPDATE SET gap = excluded.gap});
+		is_current($db, 'its changes reach compressed rows');
+		is(status($db, 'rebuild_reason'), 'the stream was created', 'without a rebuild');
+	};
+}
+
 scenario 'making and dropping the stream' => sub {
 	my ($db) = @_;
 	my $triggers = q{SELECT count(*) FROM pg_trigger WHERE tgfoid = 'session_stream_capture'::regproc};

@@ -15,6 +15,12 @@
  */
 #include "postgres.h"
 
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+
+#include "stream/catalog/hypertable.h"
 #include "stream/catalog/indexes.h"
 #include "stream/catalog/owner.h"
 #include "stream/refresh/affected.h"
@@ -25,6 +31,9 @@
 /* Rereading a row's session costs about what rebuilding this many rows does. */
 #define REREAD_COST 10
 #define FEW_ROWS 10000
+
+/* Without an index, each row is compared with all of them. */
+#define FEW_KEYS 200
 
 typedef struct Search
 {
@@ -72,6 +81,51 @@ note_found(void *arg, Datum *values, bool *isnull)
 		rows_put(state->rows, values, isnull);
 }
 
+/* "Probe i = ANY (its values in the changed keys)", or NULL if SQL could not say that. */
+static Node *
+probe_is_changed(const Revision *revision, int i)
+{
+	const OpExpr *equality = list_nth(revision->lookup->equalities, i);
+	Oid type = exprType(linitial(equality->args));
+	ScalarArrayOpExpr *test = makeNode(ScalarArrayOpExpr);
+	ArrayBuildState *values = initArrayResult(type, CurrentMemoryContext, false);
+
+	test->opno = get_commutator(equality->opno);
+	if (!OidIsValid(test->opno) || !OidIsValid(get_array_type(type)))
+		return NULL;
+	for (int row = 0; row < revision->count; row++)
+		accumArrayResult(values, revision->versions[row].values[revision->keys[i]],
+						 false, type, CurrentMemoryContext);
+	test->useOr = true;
+	test->inputcollid = equality->inputcollid;
+	test->args = list_make2(copyObject(lsecond(equality->args)),
+							makeConst(get_array_type(type), -1, get_typcollation(type),
+									  -1, makeArrayResult(values, CurrentMemoryContext),
+									  false, false));
+	return (Node *) test;
+}
+
+/*
+ * Once a compressed chunk has been written to, TimescaleDB cannot search it for the rows
+ * of a join, and unpacks all of the hypertable.  It can search for constants, so add a few
+ * keys to the view's filter as well.
+ */
+static const Definition *
+narrowed_to_keys(const Definition *definition, const Revision *revision)
+{
+	Definition *narrow;
+	FromExpr *from;
+
+	if (revision->count > FEW_KEYS || !is_hypertable(definition->source))
+		return definition;
+	narrow = memcpy(palloc(sizeof(Definition)), definition, sizeof(Definition));
+	narrow->query = copyObject(definition->query);
+	from = narrow->query->jointree;
+	for (int i = 0; i < list_length(revision->lookup->equalities); i++)
+		from->quals = make_and_qual(from->quals, probe_is_changed(revision, i));
+	return narrow;
+}
+
 static void
 search(void *arg)
 {
@@ -79,8 +133,8 @@ search(void *arg)
 	const Stream *stream = state->stream;
 	Rows *keys = changed_keys(state->revision);
 
-	run_plan(plan_joining(stream->definition, state->revision->lookup, keys,
-						  state->earliest),
+	run_plan(plan_joining(narrowed_to_keys(stream->definition, state->revision),
+						  state->revision->lookup, keys, state->earliest),
 			 NULL, keys, state->rows->columns, note_found, arg);
 	rows_end(keys);
 }
