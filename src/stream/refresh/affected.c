@@ -45,29 +45,6 @@ typedef struct Search
 	Rows *rows;
 } Search;
 
-static Rows *
-changed_keys(const Revision *revision)
-{
-	int count = list_length(revision->lookup->equalities);
-	TupleDesc columns = CreateTemplateTupleDesc(count);
-	bool isnull[INDEX_MAX_KEYS] = {0};
-	Datum values[INDEX_MAX_KEYS];
-	Rows *keys;
-
-	for (int i = 0; i < count; i++)
-		TupleDescCopyEntry(columns, i + 1, revision->columns, revision->keys[i] + 1);
-	keys = rows_create(columns);
-	for (int row = 0; row < revision->count; row++)
-	{
-		if (!revision_begins_key(revision, row))
-			continue;
-		for (int i = 0; i < count; i++)
-			values[i] = revision->versions[row].values[revision->keys[i]];
-		rows_put(keys, values, isnull);
-	}
-	return keys;
-}
-
 /* It does no harm to keep a row that we might have left out. */
 static void
 note_found(void *arg, Datum *values, bool *isnull)
@@ -131,7 +108,7 @@ search(void *arg)
 {
 	const Search *state = arg;
 	const Stream *stream = state->stream;
-	Rows *keys = changed_keys(state->revision);
+	Rows *keys = revision_keys(state->revision);
 
 	run_plan(plan_joining(narrowed_to_keys(stream->definition, state->revision),
 						  state->revision->lookup, keys, state->earliest),
@@ -254,8 +231,10 @@ affected_screen(const Stream *stream, Rows *rows, uint8 uses, List *inputs,
 	backlog_read(stream->link, before, select_removals, &uses);
 	while (rows_next(rows))
 	{
-		chunk_add_row(before, (Tag){CHANGE_REPLACE, uses}, rows->values, rows->isnull);
-		chunk_add_row(now, (Tag){CHANGE_REJOIN, uses}, rows->values, rows->isnull);
+		chunk_add_row(before, (Tag){.change = CHANGE_REPLACE, .uses = uses},
+					  rows->values, rows->isnull);
+		chunk_add_row(now, (Tag){.change = CHANGE_REJOIN, .uses = uses}, rows->values,
+					  rows->isnull);
 	}
 	chunk_end(before);
 	chunk_end(now);
