@@ -10,7 +10,7 @@
 #   lookups     the same with the gap from a look-up table, and a change of one gap
 #   growth      a small refresh, by the number of rows stored
 #   append      the same for ten open sessions, by their length and the view
-#   partitions  a refresh after a partition comes or goes
+#   partitions  a refresh after a partition comes or goes, by event time and by arrival
 #   backlog     a small refresh, before and after a large one
 #   memory      the memory that a large refresh takes
 #
@@ -291,25 +291,27 @@ part_append() {
 	VIEWS
 }
 
-# partition_refreshes [SETTING]: prints the milliseconds of a refresh after no change, after an
-# empty partition comes, after one goes, and after the oldest goes.
+# partition_refreshes KEY [SETTING]: prints the milliseconds of a refresh after each change
+# that part_partitions lists.
 partition_refreshes() {
-	new_table 'PARTITION BY RANGE (ts)'
+	new_table "PARTITION BY RANGE ($1)"
 	run_sql <<-SQL
 		CREATE INDEX ON events (key, ts);
 		SELECT add_day(day) FROM generate_series(1, 35) day \g /dev/null
-		INSERT INTO events TABLE stored_bursts;
 	SQL
-	new_stream "$@"
+	new_stream "${2:-}"
+	run_sql --command='INSERT INTO events TABLE stored_bursts'
+	timed "SELECT session_stream_refresh('live')"
 	run_sql --command='VACUUM ANALYZE'
 	refresh_after 5 ''
+	small_refresh 1000 1000
 	refresh_after 5 'SELECT add_day(1000 + :round);'
 	refresh_after 5 "SELECT 'DROP TABLE day' || 1006 - :round \\gexec"
 	refresh_after 5 "SELECT 'DROP TABLE day' || :round \\gexec"
 }
 
 part_partitions() {
-	local rows=$((events * 3 / 10)) label plain timely
+	local rows=$((events * 3 / 10)) label plain timely arriving
 	# 3 million rows span 27 days. With fewer, the days are shorter.
 	local day=$((rows * 86400 / 3000000))
 	run_sql <<-SQL
@@ -318,13 +320,17 @@ part_partitions() {
 		    EXECUTE format('CREATE TABLE day%s PARTITION OF events FOR VALUES FROM (%L) TO (%L)',
 		                   day, to_timestamp(1767225600 + (day - 1) * $day), to_timestamp(1767225600 + day * $day));
 		END \$\$;
+		CREATE FUNCTION arrival(ts timestamptz, amount bigint) RETURNS timestamptz IMMUTABLE
+		RETURN ts + abs(amount) % 600 * interval '1 s';
 	SQL
-	row "Refresh, ms, with $rows rows in daily partitions, after" default 'lateness' ''
-	partition_refreshes >"$scratch/plain"
-	partition_refreshes "allowed_lateness => '1 day'" >"$scratch/timely"
-	printf '%s\n' nothing 'an empty partition comes' 'an empty partition goes' 'the oldest day goes' |
-		paste - "$scratch/plain" "$scratch/timely" | while IFS=$'\t' read -r label plain timely; do
-		row "$label" "$plain" "$timely" ''
+	row "Refresh, ms, with $rows rows in daily partitions, after" default lateness arrival
+	partition_refreshes ts >"$scratch/plain"
+	partition_refreshes ts "allowed_lateness => '1 day'" >"$scratch/timely"
+	partition_refreshes 'arrival(ts, amount)' >"$scratch/arriving"
+	printf '%s\n' 'all are inserted' nothing '1000 events for 1000 keys' 'an empty partition comes' \
+		'an empty partition goes' 'the oldest day goes' |
+		paste - "$scratch"/{plain,timely,arriving} | while IFS=$'\t' read -r label plain timely arriving; do
+		row "$label" "$plain" "$timely" "$arriving"
 	done
 }
 

@@ -18,18 +18,15 @@
 static void
 mention_unread_feed(const Link *link)
 {
-	static const Oid type = INT8OID;
-	Rows *count = rows_from_query(
-		psprintf("SELECT count(*) FROM ONLY %s", link_part(link, PART_FEED)),
-		describe_row(NULL, 1, &type));
+	int64 count = int64_from_query(
+		psprintf("SELECT count(*) FROM ONLY %s", link_part(link, PART_FEED)), INT8OID,
+		0);
 
-	if (rows_next(count) && DatumGetInt64(count->values[0]) > 0)
+	if (count > 0)
 		ereport(NOTICE,
 				errmsg("dropping the unread rows of \"%s\": " INT64_FORMAT,
-					   get_rel_name(link->parts[PART_FEED]),
-					   DatumGetInt64(count->values[0])),
+					   get_rel_name(link->parts[PART_FEED]), count),
 				errhint("session_stream_alter() changes a stream and keeps its feed."));
-	rows_end(count);
 }
 
 PG_FUNCTION_INFO_V1(session_stream_drop);

@@ -159,4 +159,27 @@ scenario 'verify' => sub {
 	like($db->run($verify), qr/^(unchecked)?$/, 'a queued row alone is no disagreement');
 };
 
+for my $type ('real', 'double precision')
+{
+	scenario "a rebuild adds values of type $type in another order" => sub {
+		my ($db) = @_;
+
+		plain_source($db, outputs => "count(*), sum(note::$type)");
+		create($db);
+		for my $round (0, 1)
+		{
+			$db->run(qq{INSERT INTO t SELECT i % 20, at($round), 1, i / 7.0 FROM generate_series(1, 400) i});
+			refresh($db, 100);
+		}
+		$db->run(q{INSERT INTO t VALUES (20, at(0), 1, '8000000')});
+		refresh($db);
+		consume($db);
+		my $sums = sessions($db, 'sum', 'k < 20');
+
+		$db->run(q{UPDATE t SET note = '8000001' WHERE k = 20; SELECT session_stream_rebuild('s')});
+		isnt(sessions($db, 'sum', 'k < 20'), $sums, 'some last digits change');
+		is(consume($db), 'revised 20 0-30 1', 'but only a true change is reported');
+	};
+}
+
 done_testing();

@@ -1,6 +1,6 @@
 /*
  * link.c
- *	  The relations and columns that make up a stream.
+ *	  Reading and writing the record of a stream's relations and columns.
  *
  * A stream is recorded in a view that is never run, its link:
  *
@@ -25,19 +25,14 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteSupport.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -82,8 +77,9 @@ extension_schema(FunctionCallInfo fcinfo)
 	return get_func_namespace(fcinfo->flinfo->fn_oid);
 }
 
-static Oid
-marker_type(Oid schema)
+/* The type of every link's first column. */
+Oid
+link_marker_type(Oid schema)
 {
 	return get_rel_type_id(get_relname_relid(MARKER_TYPE, schema));
 }
@@ -284,155 +280,11 @@ link_read(Link *link, Oid id, Oid schema)
 	*link = (Link){.id = id, .owner = relation_owner(id), .extension_schema = schema};
 	if (get_rel_relkind(id) != RELKIND_VIEW ||
 		get_rel_persistence(id) == RELPERSISTENCE_TEMP ||
-		get_atttype(id, LINK_MARKER + 1) != marker_type(schema))
+		get_atttype(id, LINK_MARKER + 1) != link_marker_type(schema))
 		return false;
 	return (get_atttype(id, LINK_NUMBER + 1) == INT4OID ? read_current_format(link)
 														: read_old_format(link)) &&
 		   get_rel_relkind(link->view) == RELKIND_VIEW;
-}
-
-/* The rules that depend on an object. */
-static List *
-rules_using(Oid catalog, Oid object)
-{
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
-	List *rules = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(catalog));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object));
-	scan =
-		systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (user->classid == RewriteRelationId)
-			rules = list_append_unique_oid(rules, user->objid);
-	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
-	return rules;
-}
-
-static List *
-links_using(Oid catalog, Oid object, Oid schema)
-{
-	Relation rules = table_open(RewriteRelationId, AccessShareLock);
-	List *links = NIL;
-	ListCell *cell;
-
-	foreach (cell, rules_using(catalog, object))
-	{
-		HeapTuple rule =
-			get_catalog_object_by_oid(rules, Anum_pg_rewrite_oid, lfirst_oid(cell));
-		Link *link = palloc(sizeof(Link));
-
-		if (rule != NULL &&
-			link_read(link, ((Form_pg_rewrite) GETSTRUCT(rule))->ev_class, schema))
-			links = lappend(links, link);
-	}
-	table_close(rules, AccessShareLock);
-	return links;
-}
-
-List *
-links_of_all_streams(Oid schema)
-{
-	List *links = links_using(TypeRelationId, marker_type(schema), schema);
-	ListCell *cell;
-
-	foreach (cell, links)
-	{
-		Link *link = lfirst(cell);
-
-		if (link->owner != relation_owner(link->parts[PART_SESSIONS]))
-			links = foreach_delete_current(links, cell);
-	}
-	return links;
-}
-
-/*
- * A look-up table is captured just as a source is, so it gets a copy of the link in which
- * it is one.  Having no queue, its few changes go to the overflow.  NULL if the stream
- * does not follow the table.
- */
-Link *
-link_of_lookup(const Link *link, Oid table)
-{
-	ListCell *cell;
-
-	foreach (cell, link->followed)
-	{
-		const Followed *followed = lfirst(cell);
-		Link *copy;
-
-		if (followed->table != table)
-			continue;
-		copy = memcpy(palloc(sizeof(Link)), link, sizeof(Link));
-		copy->number = followed->number;
-		copy->parts[PART_SOURCE] = table;
-		copy->parts[PART_QUEUE] = InvalidOid;
-		copy->mirrors[PART_SOURCE] = followed->columns;
-		copy->followed = NIL;
-		return copy;
-	}
-	return NULL;
-}
-
-/* A link for each table that has the stream's trigger. */
-List *
-link_and_lookups(const Link *link)
-{
-	List *links = list_make1((Link *) link);
-	ListCell *cell;
-
-	foreach (cell, link->followed)
-		links =
-			lappend(links, link_of_lookup(link, ((Followed *) lfirst(cell))->table));
-	return links;
-}
-
-/* The links that claim this table as a source or a look-up table, whoever owns them. */
-List *
-links_of_source(Oid source, Oid schema)
-{
-	List *links = NIL;
-	ListCell *cell;
-
-	foreach (cell, links_using(RelationRelationId, source, schema))
-	{
-		Link *link = lfirst(cell);
-
-		if (link->parts[PART_SOURCE] != source)
-			link = link_of_lookup(link, source);
-		if (link != NULL && link->format != OLD_FORMAT)
-			links = lappend(links, link);
-	}
-	return links;
-}
-
-/* The link of the stream that has this sessions table, or NULL. */
-Link *
-link_of_sessions(Oid sessions, Oid schema)
-{
-	ListCell *cell;
-
-	foreach (cell, list_concat(
-					   links_using(RelationRelationId, sessions, schema),
-					   links_using(TypeRelationId, get_rel_type_id(sessions), schema)))
-	{
-		Link *link = lfirst(cell);
-
-		if (link->parts[PART_SESSIONS] == sessions &&
-			link->owner == relation_owner(sessions))
-			return link;
-	}
-	return NULL;
 }
 
 static char *
@@ -497,86 +349,4 @@ link_write(Link *link, const char *name)
 	if (name != NULL)
 		link->id = get_relname_relid(name, schema);
 	link->format = CURRENT_FORMAT;
-}
-
-/* The stream's name, for messages.  The rest of these are for SQL. */
-char *
-link_name(const Link *link)
-{
-	return get_rel_name(link->parts[PART_SESSIONS]);
-}
-
-char *
-link_part(const Link *link, Part part)
-{
-	return sql_relation(link->parts[part]);
-}
-
-char *
-link_own(const Link *link, Part part, int i)
-{
-	return sql_column(link->parts[part], list_nth_int(link->own[part], i));
-}
-
-char *
-link_mirrors(const Link *link, Part part)
-{
-	return sql_list(sql_columns(link->parts[part], link->mirrors[part], ""));
-}
-
-/* The columns that mirror the view or its keys, and then the part's own. */
-char *
-link_columns(const Link *link, Part part)
-{
-	return sql_list(sql_columns(
-		link->parts[part], list_concat_copy(link->mirrors[part], link->own[part]), ""));
-}
-
-char *
-link_session(const Link *link)
-{
-	return sql_column(link->parts[PART_SESSIONS], llast_int(link->grouping));
-}
-
-/* The keys and then the session, in a part that mirrors the view. */
-List *
-link_grouping(const Link *link, Part part)
-{
-	List *columns = NIL;
-	ListCell *cell;
-	ListCell *shown;
-	ListCell *mirror;
-
-	foreach (cell, link->grouping)
-		forboth (shown, link->mirrors[PART_SESSIONS], mirror, link->mirrors[part])
-			if (lfirst_int(shown) == lfirst_int(cell))
-				columns = lappend_int(columns, lfirst_int(mirror));
-	return columns;
-}
-
-char *
-link_session_of(const Link *link, Part part)
-{
-	return sql_column(link->parts[part], llast_int(link_grouping(link, part)));
-}
-
-/* Each is followed by a comma. */
-char *
-link_keys(const Link *link, Part part)
-{
-	List *keys = list_delete_last(link_grouping(link, part));
-
-	return sql_list(lappend(sql_columns(link->parts[part], keys, ""), ""));
-}
-
-/* A subquery for the keys, session and status of all sessions, hidden or not. */
-char *
-link_all_sessions(const Link *link)
-{
-	return psprintf("(SELECT %s%s, %s FROM ONLY %s UNION ALL "
-					"SELECT %s%s, %s FROM ONLY %s) sessions",
-					link_keys(link, PART_SESSIONS), link_session(link),
-					link_own(link, PART_SESSIONS, 1), link_part(link, PART_SESSIONS),
-					link_keys(link, PART_HIDDEN), link_session_of(link, PART_HIDDEN),
-					link_own(link, PART_HIDDEN, 1), link_part(link, PART_HIDDEN));
 }

@@ -79,16 +79,21 @@ typedef struct Link
 	List *followed;
 } Link;
 
+/* link.c */
 extern Oid extension_schema(FunctionCallInfo fcinfo);
 extern Oid overflow_relation(Oid schema);
+extern Oid link_marker_type(Oid schema);
 extern bool link_read(Link *link, Oid id, Oid schema);
+extern void link_write(Link *link, const char *name);
+
+/* link_find.c */
 extern List *links_of_all_streams(Oid schema);
 extern List *links_of_source(Oid source, Oid schema);
 extern Link *link_of_sessions(Oid sessions, Oid schema);
 extern Link *link_of_lookup(const Link *link, Oid table);
 extern List *link_and_lookups(const Link *link);
-extern void link_write(Link *link, const char *name);
 
+/* link_names.c */
 extern char *link_name(const Link *link);
 extern char *link_part(const Link *link, Part part);
 extern char *link_own(const Link *link, Part part, int i);

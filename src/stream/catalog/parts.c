@@ -87,9 +87,12 @@ nullable_type(const Definition *definition, int i)
 			   : sql_type(base->atttypid, -1, base->attcollation);
 }
 
-/* Definitions of the key columns.  In a list of errors, "message" is taken. */
+/*
+ * Definitions of the key columns.  "taken" is NULL, or a name that the table has for a
+ * column of its own but that a view may use too; its keys may then be null as well.
+ */
 static List *
-key_columns(const Definition *definition, bool of_errors)
+key_columns(const Definition *definition, const char *taken)
 {
 	List *columns = NIL;
 
@@ -97,11 +100,11 @@ key_columns(const Definition *definition, bool of_errors)
 	{
 		AttrNumber column = definition->keys[i] + 1;
 		char *name = sql_column(definition->view, column);
-		char *type = of_errors ? nullable_type(definition, column - 1)
-							   : sql_column_type(definition->view, column);
+		char *type = taken ? nullable_type(definition, column - 1)
+						   : sql_column_type(definition->view, column);
 
-		if (of_errors && strcmp(name, "message") == 0)
-			name = "message_as_key";
+		if (taken != NULL && strcmp(name, taken) == 0)
+			name = psprintf("%s_as_key", name);
 		columns = lappend(columns, psprintf("%s %s", name, type));
 	}
 	return columns;
@@ -180,20 +183,6 @@ leave_room_for_updates(const Link *link, Part part)
 	sql_run("ALTER TABLE %s SET (fillfactor = 90)", link_part(link, part));
 }
 
-/* The keys are numbered, so that none can have the name of another column. */
-static void
-create_traces(Link *link, const Definition *definition)
-{
-	List *keys = NIL;
-
-	for (int i = 0; i < definition->nkeys; i++)
-		keys = lappend(keys, psprintf("key%d %s", i + 1,
-									  nullable_type(definition, definition->keys[i])));
-	sql_run("CREATE INDEX ON %s (leaf)",
-			create_list(link, PART_TRACES, NULL, keys,
-						"leaf bigint NOT NULL, event_time timestamptz NOT NULL"));
-}
-
 /* Add what 0.1.0 lacked, but for the state and the queue. */
 void
 parts_complete(Link *link, const Definition *definition)
@@ -208,12 +197,14 @@ parts_complete(Link *link, const Definition *definition)
 	part_create(link, PART_HIDDEN, NULL, lappend(hidden, "status text NOT NULL"));
 	part_create(link, PART_TOTALS, NULL,
 				list_make1("session_id bigint PRIMARY KEY, totals bytea NOT NULL"));
-	create_list(link, PART_ERRORS, NULL, key_columns(definition, true),
+	create_list(link, PART_ERRORS, NULL, key_columns(definition, "message"),
 				"message text NOT NULL, seen_at timestamptz NOT NULL");
-	create_list(link, PART_HELD, NULL, key_columns(definition, true),
+	create_list(link, PART_HELD, NULL, key_columns(definition, "message"),
 				"message text NOT NULL, seen_at timestamptz NOT NULL, "
 				"event_time timestamptz");
-	create_traces(link, definition);
+	sql_run("CREATE INDEX ON %s (leaf)",
+			create_list(link, PART_TRACES, NULL, key_columns(definition, "leaf"),
+						"leaf bigint NOT NULL, event_time timestamptz NOT NULL"));
 	sql_run("ALTER TABLE %s ADD change text", link_part(link, PART_REOPENED));
 	note_columns(link, definition);
 	index_sessions(link, PART_HIDDEN);
@@ -237,7 +228,7 @@ parts_create(Link *link, const Definition *definition, Oid schema, const char *n
 	part_create(link, PART_REOPENED, NULL,
 				list_make2("session_id bigint PRIMARY KEY", like));
 	late = create_list(link, PART_LATE, psprintf("%s_late", name),
-					   key_columns(definition, false),
+					   key_columns(definition, NULL),
 					   "event_time timestamptz NOT NULL, seen_at timestamptz NOT NULL");
 	parts_complete(link, definition);
 	index_sessions(link, PART_SESSIONS);

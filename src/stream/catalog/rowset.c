@@ -209,3 +209,15 @@ rows_from_query(const char *query, TupleDesc columns)
 			&(SPIExecuteOptions){.dest = row_receiver(columns, rows_put, rows)});
 	return rows;
 }
+
+/* The same, for one bigint or timestamptz.  "otherwise" stands for NULL. */
+int64
+int64_from_query(const char *query, Oid type, int64 otherwise)
+{
+	Rows *row = rows_from_query(query, describe_row(NULL, 1, &type));
+	int64 value =
+		rows_next(row) && !row->isnull[0] ? DatumGetInt64(row->values[0]) : otherwise;
+
+	rows_end(row);
+	return value;
+}

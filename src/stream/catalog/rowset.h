@@ -44,6 +44,7 @@ extern DestReceiver *row_receiver(TupleDesc columns, RowHandler handler, void *a
 extern void read_query(const char *query, Rows *input, TupleDesc columns,
 					   RowHandler handler, void *arg);
 extern Rows *rows_from_query(const char *query, TupleDesc columns);
+extern int64 int64_from_query(const char *query, Oid type, int64 otherwise);
 
 static inline int64
 rows_count(Rows *rows)

@@ -257,9 +257,13 @@ check_parts(Stream *stream)
 				psprintf("Run ALTER TABLE %s SET LOGGED.",
 						 link_part(stream->link, part)));
 	}
-	check_own(stream, PART_SESSIONS, 0, INT8OID);
-	check_own(stream, PART_SESSIONS, 1, TEXTOID);
-	check_own(stream, PART_REOPENED, 0, INT8OID);
+	for (Part part = PART_SESSIONS; part < NUM_PARTS; part++)
+		if (part == PART_SESSIONS || part == PART_REOPENED || part == PART_HIDDEN ||
+			part == PART_TOTALS)
+		{
+			check_own(stream, part, 0, INT8OID);
+			check_own(stream, part, 1, part == PART_TOTALS ? BYTEAOID : TEXTOID);
+		}
 }
 
 /* This runs none of the owner's code.  The caller goes on to read the state. */

@@ -7,6 +7,10 @@
  */
 #include "postgres.h"
 
+#include <float.h>
+#include <math.h>
+
+#include "catalog/pg_type.h"
 #include "common/int.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
@@ -32,6 +36,7 @@ struct Changes
 	Datum feed_changes[NUM_FEED_CHANGES];
 	TotalsFormat *format; /* NULL if the view needs no working totals */
 	bool any_totals;	  /* might some be stored? */
+	bool overlook_rounding;
 	TimestampTz quiet_until;
 	const KeyMap *first_times;
 	Ids before_all;
@@ -69,6 +74,16 @@ changes_keep_quiet(Changes *changes, TimestampTz until, const KeyMap *first_time
 {
 	changes->quiet_until = until;
 	changes->first_times = first_times;
+}
+
+/*
+ * For a rebuild, which adds floats in another order than earlier refreshes did.  The table
+ * gets the new last digits, but they are no news for the feed.
+ */
+void
+changes_overlook_rounding(Changes *changes)
+{
+	changes->overlook_rounding = true;
 }
 
 static bool
@@ -110,9 +125,29 @@ feed(Changes *changes, FeedChange change, const Session *session, int64 id,
 						  merged_into});
 }
 
+/*
+ * A sum of n floats is typically off by sqrt(n) units in its last place, so this allows for
+ * sessions of a thousand reals, and a million doubles.  Whole numbers add up exactly for as
+ * long as the type can hold them all.
+ */
+static bool
+differ_by_rounding(Oid type, Datum a, Datum b)
+{
+	bool real = type == FLOAT4OID;
+	double epsilon = real ? FLT_EPSILON : DBL_EPSILON;
+	double first = real ? DatumGetFloat4(a) : DatumGetFloat8(a);
+	double second = real ? DatumGetFloat4(b) : DatumGetFloat8(b);
+	double unit = epsilon * Min(fabs(first), fabs(second));
+
+	if (unit < 2 && first == rint(first) && second == rint(second))
+		return false;
+	return fabs(first - second) < unit * (real ? 32 : 1024);
+}
+
 /* The keys are equal already, though perhaps not identical. */
 static bool
-sessions_differ(const Definition *definition, const Session *a, const Session *b)
+sessions_differ(const Definition *definition, const Session *a, const Session *b,
+				bool overlook_rounding)
 {
 	for (int i = 0; i < definition->shown->natts; i++)
 	{
@@ -120,9 +155,14 @@ sessions_differ(const Definition *definition, const Session *a, const Session *b
 
 		if (definition_has_key(definition, i))
 			continue;
-		if (a->isnull[i] != b->isnull[i] ||
-			(!a->isnull[i] &&
-			 !datum_image_eq(a->values[i], b->values[i], type->attbyval, type->attlen)))
+		if (a->isnull[i] != b->isnull[i])
+			return true;
+		if (a->isnull[i] ||
+			datum_image_eq(a->values[i], b->values[i], type->attbyval, type->attlen))
+			continue;
+		if (!overlook_rounding ||
+			(type->atttypid != FLOAT4OID && type->atttypid != FLOAT8OID) ||
+			!differ_by_rounding(type->atttypid, a->values[i], b->values[i]))
 			return true;
 	}
 	return false;
@@ -160,8 +200,9 @@ report(Changes *changes, const Stored *old, const Session *session, int64 id,
 	const Session *reported = old ? old->reported : NULL;
 	FeedChange owed = reported ? old->owed : FEED_CLOSED;
 	Emit emit = changes->stream->state.settings.emit;
-	bool differs = reported == NULL ||
-				   sessions_differ(changes->stream->definition, reported, session);
+	bool differs =
+		reported == NULL || sessions_differ(changes->stream->definition, reported,
+											session, changes->overlook_rounding);
 	FeedChange closing = owed == FEED_CLOSED ? FEED_CLOSED : FEED_REVISED;
 
 	if (status != STATUS_OPEN)
@@ -203,7 +244,7 @@ replace(Changes *changes, const Stored *old, const Stored *new)
 		put_session(changes, new->hidden ? INSERT_HIDDEN : INSERT_SESSION, session,
 					new->id, new->status);
 	else if (new->status != old->status ||
-			 sessions_differ(changes->stream->definition, old->session, session))
+			 sessions_differ(changes->stream->definition, old->session, session, false))
 		put_session(changes,
 					new->hidden						   ? UPDATE_HIDDEN
 					: session->end > old->session->end ? EXTEND_SESSION

@@ -19,6 +19,7 @@ typedef struct FirstTime
 extern Changes *changes_begin(Stream *stream, Marks marks);
 extern void changes_keep_quiet(Changes *changes, TimestampTz until,
 							   const KeyMap *first_times);
+extern void changes_overlook_rounding(Changes *changes);
 
 /*
  * Offer one key's old and new sessions, each kind in time order, and each old one

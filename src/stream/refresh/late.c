@@ -1,13 +1,86 @@
 /*
  * late.c
- *	  The list of rows that came too late.
+ *	  Telling in a query which rows are late, and keeping the list of them.
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
 
 #include "stream/catalog/sql.h"
 #include "stream/refresh/late.h"
+
+/* What session_stream_is_late() consults. */
+typedef struct Judge
+{
+	const Definition *definition;
+	Store *store;
+	int level; /* of the subtransaction that owns the store's pins; 0 without one */
+} Judge;
+
+static Judge judge;
+
+/* Do work whose queries may call session_stream_is_late(). */
+void
+with_frontiers(const Stream *stream, void (*work)(void *), void *arg)
+{
+	Judge outer = judge;
+
+	judge = (Judge){stream->definition, store_open(stream),
+					GetCurrentTransactionNestLevel()};
+	PG_TRY();
+	{
+		work(arg);
+		store_close(judge.store);
+	}
+	PG_FINALLY();
+	{
+		judge = outer;
+	}
+	PG_END_TRY();
+}
+
+/* The key in a record, whose types we cannot take on trust. */
+static Session *
+key_from_record(const Definition *definition, HeapTupleHeader record)
+{
+	Session *key = session_blank(definition);
+	TupleDesc fields = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(record),
+											  HeapTupleHeaderGetTypMod(record));
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(record),
+						   .t_data = record};
+
+	for (int i = 0; i < definition->nkeys; i++)
+	{
+		int column = definition->keys[i];
+
+		if (i >= fields->natts || TupleDescAttr(fields, i)->attisdropped ||
+			getBaseType(TupleDescAttr(fields, i)->atttypid) !=
+				TupleDescAttr(definition->row, column)->atttypid)
+			elog(ERROR, "record does not hold the stream's key");
+		key->values[column] = heap_getattr(&tuple, i + 1, fields, &key->isnull[column]);
+	}
+	ReleaseTupleDesc(fields);
+	return key;
+}
+
+/* Is a time before its key's frontier? */
+PG_FUNCTION_INFO_V1(session_stream_is_late);
+Datum
+session_stream_is_late(PG_FUNCTION_ARGS)
+{
+	TimestampTz time = PG_GETARG_TIMESTAMPTZ(0);
+
+	if (judge.level != GetCurrentTransactionNestLevel())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("session_stream_is_late() is for a stream's own queries"));
+	PG_RETURN_BOOL(store_is_late(
+		judge.store, key_from_record(judge.definition, PG_GETARG_HEAPTUPLEHEADER(1)),
+		time));
+}
 
 LateRows
 late_begin(const Stream *stream)

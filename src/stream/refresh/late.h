@@ -1,6 +1,6 @@
 /*
  * late.h
- *	  The list of rows that came too late.
+ *	  Telling in a query which rows are late, and keeping the list of them.
  */
 #ifndef SESSIONWIN_STREAM_LATE_H
 #define SESSIONWIN_STREAM_LATE_H
@@ -14,6 +14,8 @@ typedef struct LateRows
 	Store *store; /* NULL if nothing can be late */
 	Rows *rows;
 } LateRows;
+
+extern void with_frontiers(const Stream *stream, void (*work)(void *), void *arg);
 
 extern LateRows late_begin(const Stream *stream);
 extern void late_add(LateRows *late, const Session *key, TimestampTz time);

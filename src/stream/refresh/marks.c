@@ -215,20 +215,16 @@ purged_before(const Stream *stream)
 static void
 purge_sessions(Stream *stream, Part part, TimestampTz from, TimestampTz until)
 {
-	static const Oid type = TIMESTAMPTZOID;
 	const Link *link = stream->link;
 	char *end = psprintf("pg_catalog.upper(%s)", link_session_of(link, part));
-	Rows *last = rows_from_query(
+	TimestampTz last = int64_from_query(
 		psprintf("WITH purged(ended) AS (DELETE FROM %s WHERE %s BETWEEN %s AND %s "
 				 "AND %s = 'final' RETURNING %s) SELECT max(ended) FROM purged",
 				 link_part(link, part), end, sql_time(from), sql_time(until),
 				 link_own(link, part, 1), end),
-		describe_row(NULL, 1, &type));
+		TIMESTAMPTZOID, DT_NOBEGIN);
 
-	if (rows_next(last) && !last->isnull[0])
-		stream->state.purged =
-			Max(stream->state.purged, DatumGetTimestampTz(last->values[0]));
-	rows_end(last);
+	stream->state.purged = Max(stream->state.purged, last);
 }
 
 /* Delete what is past its retention. */

@@ -281,38 +281,34 @@ spare_erased(void *arg, const Session *key, TimestampTz time)
 	store_seek(state->store, key, stream->state.marks.horizon);
 	while ((stored = store_next(state->store, time + 1)) != NULL)
 	{
-		Erased *erased = keymap_find(stream->erased, key);
+		bool is_new = keymap_find(stream->erased, key) == NULL;
+		Erased *erased = keymap_enter(stream->erased, key);
 
-		if (erased == NULL)
-			(erased = keymap_enter(stream->erased, key))->time = time;
-		erased->time = Max(erased->time, time);
+		erased->time = is_new ? time : Max(erased->time, time);
 		stream->state.frozen = Max(stream->state.frozen, stored->session->end);
 		stored_free(stored);
 	}
 }
 
 /*
- * Once the horizon has been set back, the final sessions after it are recomputed.  See to it
- * that those are not which have lost rows, and that they still mark their keys' frontiers.
+ * Once the horizon has been set back, the final sessions after it are recomputed.  Those that
+ * have lost rows must not be, and must go on marking their keys' frontiers.
  */
 void
 spare_pruned_sessions(Stream *stream)
 {
-	static const Oid type = TIMESTAMPTZOID;
 	State *progress = &stream->state;
 	Sparing state = {stream, store_open(stream)};
 	char *session = link_session(stream->link);
-	Rows *last = rows_from_query(
+	TimestampTz last = int64_from_query(
 		psprintf("SELECT max(pg_catalog.upper(%s)) FROM %s "
 				 "WHERE pg_catalog.upper(%s) > %s AND pg_catalog.lower(%s) < %s",
 				 session, link_all_sessions(stream->link), session,
 				 sql_time(progress->marks.horizon), session,
 				 sql_time(progress->pruned)),
-		describe_row(NULL, 1, &type));
+		TIMESTAMPTZOID, DT_NOBEGIN);
 
-	if (rows_next(last) && !last->isnull[0])
-		progress->frozen = Max(progress->frozen, DatumGetTimestampTz(last->values[0]));
-	rows_end(last);
+	progress->frozen = Max(progress->frozen, last);
 	stream->erased = keymap_create(stream->definition, sizeof(Erased));
 	traces_read(stream, ERASED, spare_erased, &state);
 	store_close(state.store);

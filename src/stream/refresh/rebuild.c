@@ -9,6 +9,7 @@
 #include "stream/catalog/owner.h"
 #include "stream/catalog/sql.h"
 #include "stream/refresh/holds.h"
+#include "stream/refresh/late.h"
 #include "stream/refresh/query.h"
 #include "stream/refresh/rebuild.h"
 #include "stream/refresh/walk.h"
@@ -45,22 +46,18 @@ screen_source(const Stream *stream, Leaves leaves, TimestampTz from,
 TimestampTz
 earliest_frontier(const Stream *stream)
 {
-	static const Oid type = TIMESTAMPTZOID;
 	const Link *link = stream->link;
 	TimestampTz earliest = holds_least_horizon(stream);
-	Rows *row;
+	TimestampTz first_start;
 
 	if (earliest == DT_NOBEGIN)
 		return earliest;
-	row = rows_from_query(psprintf("SELECT min(pg_catalog.lower(%s)) FROM %s "
-								   "WHERE pg_catalog.upper(%s) > %s",
-								   link_session(link), link_all_sessions(link),
-								   link_session(link), sql_time(earliest)),
-						  describe_row(NULL, 1, &type));
-	if (rows_next(row) && !row->isnull[0])
-		earliest = Min(earliest, DatumGetTimestampTz(row->values[0]));
-	rows_end(row);
-	return earliest;
+	first_start = int64_from_query(psprintf("SELECT min(pg_catalog.lower(%s)) FROM %s "
+											"WHERE pg_catalog.upper(%s) > %s",
+											link_session(link), link_all_sessions(link),
+											link_session(link), sql_time(earliest)),
+								   TIMESTAMPTZOID, DT_NOEND);
+	return Min(earliest, first_start);
 }
 
 static void
@@ -152,6 +149,7 @@ rebuild(Stream *stream, Leaves leaves, Changes *changes)
 	Sorter *sessions;
 
 	holds_retry_all(stream);
+	changes_overlook_rounding(changes);
 	sessions = sessions_after_frontiers(stream, leaves, hold_fail, stream);
 	sort_unfinished_keys(stream, "true", sessions, DT_NOEND);
 	walk_keys(stream, changes, sessions, compare_key, NULL);

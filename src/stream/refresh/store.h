@@ -75,8 +75,6 @@ extern Stored *store_row(Store *store, Part part, Datum *values, bool *isnull);
 extern bool store_load_totals(Store *store, Stored *stored);
 extern void store_close(Store *store);
 
-extern void with_frontiers(const Stream *stream, void (*work)(void *), void *arg);
-
 static inline bool
 may_hide_sessions(const Stream *stream)
 {

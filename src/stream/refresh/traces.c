@@ -221,13 +221,14 @@ is_one_of(const Link *link, List *leaves)
 }
 
 /*
- * Merge the traces of the leaves that we have added to, and return how many are left.  An
- * erased row from before "pruned" needs none, and retention is to take those too.
+ * Merge the traces of the leaves that we have added to, and return how many are left.
+ *
+ * No rebuild reaches back past "pruned", so an erased row from before then needs no trace.
+ * Nor does any reach past "purged"; by moving "pruned" up to that, retention bounds these too.
  */
 static int64
 merge_traces(const Tracer *tracer)
 {
-	static const Oid type = INT8OID;
 	State *state = &tracer->stream->state;
 	const Link *link = tracer->stream->link;
 	char *table = link_part(link, PART_TRACES);
@@ -235,12 +236,10 @@ merge_traces(const Tracer *tracer)
 	char *time = link_own(link, PART_TRACES, 1);
 	char *group = sql_list(lappend(
 		sql_columns(link->parts[PART_TRACES], link->mirrors[PART_TRACES], ""), leaf));
-	Rows *count;
-	int64 left;
 
 	if (list_member_oid(tracer->touched, ERASED))
 		state->pruned = Max(state->pruned, state->purged);
-	count = rows_from_query(
+	return int64_from_query(
 		psprintf("WITH old AS (DELETE FROM %s WHERE %s RETURNING *), "
 				 "new AS (INSERT INTO %s (%s) SELECT %s, max(%s) FROM old "
 				 "WHERE %s <> %u OR %s >= %s "
@@ -249,10 +248,7 @@ merge_traces(const Tracer *tracer)
 				 table, is_one_of(link, tracer->touched), table,
 				 link_columns(link, PART_TRACES), group, time, leaf, ERASED, time,
 				 sql_time(state->pruned), group, time, sql_time(tracer->present), time),
-		describe_row(NULL, 1, &type));
-	left = rows_next(count) ? DatumGetInt64(count->values[0]) : 0;
-	rows_end(count);
-	return left;
+		INT8OID, 0);
 }
 
 /* Returns how many traces that was. */
