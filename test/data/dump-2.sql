@@ -262,7 +262,7 @@ CREATE TABLE public.live_totals (
 --
 
 CREATE TABLE public.live_traces (
-    key1 text,
+    partner text,
     leaf bigint NOT NULL,
     event_time timestamp with time zone NOT NULL
 );
@@ -292,7 +292,7 @@ CREATE VIEW public.live_link AS
     (ROW(held.message, held.seen_at, held.event_time) IS NULL) AS held_own,
     (ROW(held.partner) IS NULL) AS held,
     (ROW(traces.leaf, traces.event_time) IS NULL) AS traces_own,
-    (ROW(traces.key1) IS NULL) AS traces,
+    (ROW(traces.partner) IS NULL) AS traces,
     (ROW(reopened.session_id, reopened.change) IS NULL) AS reopened_own,
     (ROW(reopened.partner, reopened.batch, reopened.size, reopened.mean) IS NULL) AS reopened,
     (ROW(hidden.session_id, hidden.status) IS NULL) AS hidden_own,
@@ -352,7 +352,7 @@ COPY public.live (session_id, partner, batch, size, mean, status) FROM stdin;
 --
 
 COPY public.live_errors (partner, message, seen_at) FROM stdin;
-d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 17:03:21.634143+00
+d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 17:11:34.870164+00
 \.
 
 
@@ -371,7 +371,7 @@ COPY public.live_feed (change_id, change, merged_into, session_id, partner, batc
 --
 
 COPY public.live_held (partner, message, seen_at, event_time) FROM stdin;
-d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 17:03:21.634143+00	-infinity
+d	session gap must be greater than zero: The gap is "-00:01:00". The event's time is "2026-03-02 11:00:00+00".	2027-01-04 17:11:34.870164+00	-infinity
 \.
 
 
@@ -390,7 +390,7 @@ COPY public.live_hidden (session_id, partner, batch, size, mean, status) FROM st
 --
 
 COPY public.live_late (partner, event_time, seen_at) FROM stdin;
-a	2026-03-01 09:05:00+00	2027-01-04 17:03:21.640191+00
+a	2026-03-01 09:05:00+00	2027-01-04 17:11:34.871131+00
 \.
 
 
@@ -417,7 +417,7 @@ COPY public.live_reopened (session_id, partner, batch, size, mean, change) FROM 
 --
 
 COPY public.live_state (format_version, watermark_from, watermark_delay, allowed_lateness, retention, emit, refresh_every, watermark, horizon, fingerprint, last_session_id, last_change_id, last_refresh, search_path, unfilled_since, storage, leaves, lookups, pruned, purged, frozen, longest, merge_after, future, emitted, last_rebuild, rebuild_reason) FROM stdin;
-2	manual	00:00:00	06:00:00	\N	updated	\N	2026-03-02 12:00:00+00	2026-03-02 06:00:00+00	2312580627307368815	4	2	2027-01-04 17:03:21.640908+00	public	-infinity	7936128932503613177	{16841,16724,7944162071730565045,8004687760700368761,2714242982393812103,16724,0,0,1,0,0,-9223372036854775808,9223372036854775807,0}	{16843,16717,-1618841667644882882,2573327679584174669,8344707474806226273,16717,0,0,0,0,0,0,0,0}	-infinity	-infinity	-infinity	2400000000	0	{}	2	2027-01-04 17:03:21.62654+00	the stream was created
+2	manual	00:00:00	06:00:00	\N	updated	\N	2026-03-02 12:00:00+00	2026-03-02 06:00:00+00	2312580627307368815	4	2	2027-01-04 17:11:34.871584+00	public	-infinity	7936128932503613177	{16841,16724,7944162071730565045,8004687760700368761,2714242982393812103,16724,0,0,1,0,0,-9223372036854775808,9223372036854775807,0}	{16843,16717,-1618841667644882882,2573327679584174669,8344707474806226273,16717,0,0,0,0,0,0,0,0}	-infinity	-infinity	-infinity	2400000000	0	{}	2	2027-01-04 17:11:34.866532+00	the stream was created
 \.
 
 
@@ -435,7 +435,7 @@ COPY public.live_totals (session_id, totals) FROM stdin;
 -- Data for Name: live_traces; Type: TABLE DATA; Schema: public; Owner: -
 --
 
-COPY public.live_traces (key1, leaf, event_time) FROM stdin;
+COPY public.live_traces (partner, leaf, event_time) FROM stdin;
 \.
 
 
