@@ -128,6 +128,23 @@ scenario 'chunks that go by an id' => sub {
 	is(sessions($db, undef, 'lower(b) < at(200)'), '1 0-40 2 final, 1 100-130 1 closed', 'the lowest is the oldest');
 };
 
+scenario 'chunks that go by a UUID' => sub {
+	my ($db) = @_;
+
+	plan skip_all => 'needs TimescaleDB 2.22' unless $db->run(q{SELECT to_regproc('to_uuidv7')});
+	$db->run(q{
+		CREATE TABLE t (k int, ts timestamptz, n int DEFAULT 1, id uuid NOT NULL);
+		SELECT create_hypertable('t', by_range('id', interval '1 day'));
+		CREATE INDEX ON t (k, ts);
+		INSERT INTO t SELECT 1, at(m), 1, to_uuidv7(at(m)) FROM unnest('{0,10,1500,3000}'::int[]) m});
+	define_view($db);
+	create($db);
+	refresh($db, 5000);
+	$db->run($drop_first);
+	refresh($db);
+	is(sessions($db, 'status'), '1 0-40 final, 1 1500-1530 closed, 1 3000-3030 closed', 'dropping the oldest is pruning');
+};
+
 for my $removal (
 	q{SELECT drop_chunks('t', older_than => at(2880), newer_than => at(1440))},
 	'TRUNCATE t; INSERT INTO t (k, ts) VALUES (9, at(9000))',
@@ -159,6 +176,30 @@ scenario 'a compressed chunk with a newer row is truncated' => sub {
 	refresh($db);
 	$db->run(q{SELECT format('TRUNCATE %s', c) FROM show_chunks('t', older_than => at(1440)) c \gexec});
 	is_current($db, 'whatever remains is followed');
+};
+
+# The policy that does this waits for no reader, so it can commit in the midst of any refresh.
+scenario 'a chunk is recompressed after a refresh has taken its snapshot' => sub {
+	my ($db) = @_;
+	my $refresher = client();
+
+	hypertable($db);
+	fill($db);
+	$db->run($compress);
+	create($db);
+	refresh($db, 2010);
+	consume($db);
+	for my $call (qw(refresh rebuild))
+	{
+		$db->run('UPDATE t SET n = n + 1 WHERE k = 1');
+		$refresher->run('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+		$db->run($compress);
+		like($refresher->error("SELECT session_stream_$call('s')"), qr/^40001: .* concurrent compression/,
+			"$call does not take the rows for deleted");
+		$refresher->run('COMMIT');
+		is_current($db, 'the next one finds them');
+		is(consume($db), 'revised 1 100-140 2', 'and retracts nothing');
+	}
 };
 
 my %merges = (

@@ -212,7 +212,6 @@ find_times(const Definition *definition, Node *key, const PartitionBoundSpec *bo
 							until));
 }
 
-/* Whatever the type of a dimension, its bounds are integers, and will do as ranks. */
 static void
 find_chunk_bounds(const Definition *definition, Leaf *leaf)
 {
@@ -234,7 +233,7 @@ find_chunk_bounds(const Definition *definition, Leaf *leaf)
 		else if (leaf->divided == InvalidOid && !is_view_key(definition, slab->key))
 		{
 			leaf->divided = definition->source;
-			leaf->rank = DatumGetInt64(slab->from->constvalue);
+			leaf->rank = slab->rank;
 		}
 	}
 }

@@ -143,7 +143,7 @@ intake_backlog(Stream *stream, const Partitions *partitions, const Backlog *back
 					 .times = times,
 					 .ahead = ahead,
 					 .affected = affected};
-	Intake intake = {.means.source = true};
+	Intake intake = {.means = {.source = true, .leaves = partitions->all}};
 	bool rereads;
 
 	if (rebuilding)

@@ -23,6 +23,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "stream/catalog/hypertable.h"
 #include "stream/catalog/indexes.h"
 #include "stream/compat.h"
 #include "stream/refresh/query.h"
@@ -30,6 +31,17 @@
 
 /* What error reports and EXPLAIN show as the query's text. */
 #define QUERY_TEXT "/* the view of a session stream */"
+
+/* A plan to be run in the active snapshot. */
+static PlannedStmt *
+plan_query(const Definition *definition, Query *query, int options)
+{
+	PlannedStmt *plan = pg_plan_query(query, QUERY_TEXT, options, NULL);
+
+	if (is_hypertable(definition->source))
+		hypertable_check_plan(plan->relationOids);
+	return plan;
+}
 
 /* A copy that reads a row of definition->reads, instead of a row of the source. */
 Node *
@@ -166,23 +178,33 @@ converted_is(const Definition *definition, int16 strategy, Expr *bound)
 							   strategy, bound);
 }
 
-/* A time's own column, if it has one, gets the condition too, for indexes and pruning. */
+/*
+ * Leave out the events on one side of a time.  A time's own column, if it has one, gets
+ * the condition too, for indexes and pruning.
+ */
 static void
-add_earliest(Restriction *restriction, const Definition *definition,
-			 TimestampTz earliest)
+add_limit(Restriction *restriction, const Definition *definition, Side side,
+		  TimestampTz time)
 {
-	if (earliest == DT_NOBEGIN)
+	int16 strategy =
+		side == EARLIER ? BTGreaterEqualStrategyNumber : BTLessEqualStrategyNumber;
+
+	if (time == (side == EARLIER ? DT_NOBEGIN : DT_NOEND))
 		return;
-	add_condition(
-		restriction,
-		time_is(definition, BTGreaterEqualStrategyNumber, time_constant(earliest)),
-		is_column(definition->time));
+	add_condition(restriction, time_is(definition, strategy, time_constant(time)),
+				  is_column(definition->time));
 	if (definition->converted != NULL)
-		add_condition(
-			restriction,
-			converted_is(definition, BTGreaterEqualStrategyNumber,
-						 time_column_bound(&definition->scale, earliest, EARLIER)),
-			true);
+		add_condition(restriction,
+					  converted_is(definition, strategy,
+								   time_column_bound(&definition->scale, time, side)),
+					  true);
+}
+
+/* Rows up to infinity include those at infinity, for which the view must fail. */
+static TimestampTz
+last_before(TimestampTz until)
+{
+	return until == DT_NOEND ? until : until - 1;
 }
 
 static Expr *
@@ -218,14 +240,14 @@ plan_after_frontiers(const Stream *stream, TimestampTz earliest)
 	Expr *recent = time_is(definition, BTGreaterEqualStrategyNumber,
 						   time_constant(latest_frontier(stream)));
 
-	add_earliest(&restriction, definition, earliest);
+	add_limit(&restriction, definition, EARLIER, earliest);
 	if (latest_frontier(stream) != DT_NOBEGIN)
 		add_condition(
 			&restriction,
 			make_orclause(list_make2(recent, make_notclause(call_is_late(stream)))),
 			false);
-	return pg_plan_query(restricted_view(definition, restriction), QUERY_TEXT,
-						 CURSOR_OPT_PARALLEL_OK, NULL);
+	return plan_query(definition, restricted_view(definition, restriction),
+					  CURSOR_OPT_PARALLEL_OK);
 }
 
 static Expr *
@@ -250,11 +272,13 @@ key_is_safe(const Definition *definition, int i, uint64 indexed)
 
 /*
  * The view over one key's rows in a stretch of time; see region_parameters().  The
- * plan serves the keys that are NULL where this one is.  "indexed" is the result of
- * source_indexed_by(): what an index holds has been computed without error before.
+ * plan serves the keys that are NULL where this one is, and the stretches "within".
+ * "indexed" is the result of source_indexed_by(): what an index holds has been computed
+ * without error before.
  */
 PlannedStmt *
-plan_region(const Definition *definition, const Session *key, uint64 indexed)
+plan_region(const Definition *definition, const Session *key, Run within,
+			uint64 indexed)
 {
 	Restriction restriction = {0};
 	bool time_safe = is_column(definition->time) || (indexed & INDEXED_TIME);
@@ -278,16 +302,17 @@ plan_region(const Definition *definition, const Session *key, uint64 indexed)
 									parameter(3, definition->scale.type)),
 					   converted_is(definition, BTLessEqualStrategyNumber,
 									parameter(4, definition->scale.type))));
-	return pg_plan_query(restricted_view(definition, restriction), QUERY_TEXT, 0, NULL);
+	add_limit(&restriction, definition, EARLIER, within.start);
+	add_limit(&restriction, definition, LATER, last_before(within.end));
+	return plan_query(definition, restricted_view(definition, restriction), 0);
 }
 
-/* Rows up to infinity include those at infinity, for which the view must fail. */
 ParamListInfo
 region_parameters(const Definition *definition, const Session *key, TimestampTz from,
 				  TimestampTz until)
 {
 	ParamListInfo list = makeParamList(definition->nkeys + 4);
-	TimestampTz last = until == DT_NOEND ? until : until - 1;
+	TimestampTz last = last_before(until);
 
 	for (Side side = 0; side < SIDES; side++)
 	{
@@ -342,7 +367,7 @@ plan_over_input(const Definition *definition, Rows *input)
 		(Query *) over_reads(definition, (Node *) copyObject(definition->query));
 
 	linitial(query->rtable) = input_entry(input);
-	return pg_plan_query(query, QUERY_TEXT, 0, NULL);
+	return plan_query(definition, query, 0);
 }
 
 /* The look-up table's equalities, with the input's columns in place of its own. */
@@ -381,7 +406,7 @@ rows_joining(const Definition *definition, const LookupTable *lookup, Rows *keys
 	foreach (cell, conjuncts_of((Expr *) query->jointree->quals))
 		if (reads_only_source(lfirst(cell)))
 			conditions = lappend(conditions, lfirst(cell));
-	add_earliest(&recent, definition, earliest);
+	add_limit(&recent, definition, EARLIER, earliest);
 	conditions = list_concat(conditions, list_concat(recent.safe, recent.unsafe));
 	query->jointree = makeFromExpr(lappend(query->jointree->fromlist, input),
 								   (Node *) all_of(conditions));
@@ -402,8 +427,7 @@ PlannedStmt *
 plan_joining(const Definition *definition, const LookupTable *lookup, Rows *keys,
 			 TimestampTz earliest)
 {
-	return pg_plan_query(rows_joining(definition, lookup, keys, earliest), QUERY_TEXT,
-						 0, NULL);
+	return plan_query(definition, rows_joining(definition, lookup, keys, earliest), 0);
 }
 
 /* The same, with each row's tableoid as one more column. */
@@ -420,7 +444,7 @@ plan_joining_with_table(const Definition *definition, const LookupTable *lookup,
 				makeTargetEntry((Expr *) table,
 								(AttrNumber) (list_length(query->targetList) + 1), NULL,
 								false));
-	return pg_plan_query(query, QUERY_TEXT, 0, NULL);
+	return plan_query(definition, query, 0);
 }
 
 /* Run one of these plans in the active snapshot. */

@@ -8,6 +8,7 @@
 #include "nodes/params.h"
 #include "nodes/plannodes.h"
 
+#include "core/run.h"
 #include "stream/catalog/exprs.h"
 #include "stream/catalog/rowset.h"
 #include "stream/catalog/stream.h"
@@ -17,7 +18,7 @@ extern Node *over_reads(const Definition *definition, Node *node);
 
 extern PlannedStmt *plan_after_frontiers(const Stream *stream, TimestampTz earliest);
 extern PlannedStmt *plan_region(const Definition *definition, const Session *key,
-								uint64 indexed);
+								Run within, uint64 indexed);
 extern ParamListInfo region_parameters(const Definition *definition, const Session *key,
 									   TimestampTz from, TimestampTz until);
 extern PlannedStmt *plan_over_input(const Definition *definition, Rows *input);

@@ -30,10 +30,11 @@
 #define ROWS_PER_PAGE_VISIT 4
 #define FEW_PAGE_VISITS 10000
 
-/* A plan_region(), for keys that are NULL in these places. */
+/* A plan_region(), for keys that are NULL in these places, and regions within a span. */
 typedef struct RegionPlan
 {
 	uint32 nulls;
+	Run within;
 	PlannedStmt *plan;
 } RegionPlan;
 
@@ -167,10 +168,32 @@ append_to_region(Walk *walk, Region *region)
 	return true;
 }
 
+/*
+ * The nearest bounds of partitions around a stretch of time.  A plan that has these as
+ * constants leaves out the other partitions.  With parameters alone it would take long to
+ * make, and TimescaleDB would examine every chunk again for each reread.
+ */
+static Run
+bounds_around(Leaves leaves, TimestampTz from, TimestampTz until)
+{
+	Run bounds = {.start = DT_NOBEGIN, .end = DT_NOEND};
+
+	for (int i = 0; i < leaves.count; i++)
+	{
+		if (leaves.items[i].from <= from)
+			bounds.start = Max(bounds.start, leaves.items[i].from);
+		if (leaves.items[i].until >= until)
+			bounds.end = Min(bounds.end, leaves.items[i].until);
+	}
+	return bounds;
+}
+
 static PlannedStmt *
-region_plan(Walk *walk)
+region_plan(Walk *walk, TimestampTz from, TimestampTz until)
 {
 	const Definition *definition = walk->stream->definition;
+	Means *means = &((Applying *) walk->arg)->means;
+	Run within = bounds_around(means->leaves, from, until);
 	uint32 nulls = 0;
 	MemoryContext caller;
 	RegionPlan *entry;
@@ -180,18 +203,26 @@ region_plan(Walk *walk)
 	for (int i = 0; i < definition->nkeys; i++)
 		nulls = nulls << 1 | walk->key->isnull[definition->keys[i]];
 	foreach (cell, walk->cache)
-		if (((RegionPlan *) lfirst(cell))->nulls == nulls)
-			return ((RegionPlan *) lfirst(cell))->plan;
+	{
+		entry = lfirst(cell);
+		if (entry->nulls == nulls && entry->within.start == within.start &&
+			entry->within.end == within.end)
+			return entry->plan;
+	}
 
 	caller = MemoryContextSwitchTo(walk->context);
 	level = pin_index_plans();
 	entry = palloc(sizeof(RegionPlan));
 	entry->nulls = nulls;
-	entry->plan =
-		plan_region(definition, walk->key, ((Applying *) walk->arg)->means.indexed);
+	entry->within = within;
+	entry->plan = plan_region(definition, walk->key, within, means->indexed);
 	walk->cache = lappend(walk->cache, entry);
 	AtEOXact_GUC(false, level);
 	MemoryContextSwitchTo(caller);
+
+	/* If bounds do not prune, as for some expressions, one plan had better serve all. */
+	if (list_length(entry->plan->relationOids) > means->leaves.count / 2)
+		means->leaves.count = 0;
 	return entry->plan;
 }
 
@@ -250,7 +281,7 @@ reread_region(Walk *walk, Region *region)
 		int64 visits = page_visits();
 
 		sorter_reset(reread);
-		run_view(definition, region_plan(walk),
+		run_view(definition, region_plan(walk, from, region->span.end),
 				 region_parameters(definition, walk->key, from, region->span.end), NULL,
 				 sorter_put_row, reread);
 		state->page_visits += page_visits() - visits;

@@ -5,6 +5,7 @@
 #ifndef SESSIONWIN_STREAM_REGIONS_H
 #define SESSIONWIN_STREAM_REGIONS_H
 
+#include "stream/catalog/survey.h"
 #include "stream/refresh/changes.h"
 #include "stream/refresh/combine.h"
 #include "stream/refresh/screen.h"
@@ -26,6 +27,7 @@ typedef struct Means
 	Combiner *combiner; /* NULL if the view has none */
 	bool source;		/* false if the rows are no longer there to be reread */
 	uint64 indexed;		/* from source_indexed_by(), or 0 if we have not asked */
+	Leaves leaves;		/* of the source */
 	KeyMap *skipped; /* without the source: gets an Unapplied for a key that needs it */
 } Means;
 
