@@ -22,8 +22,8 @@
 #include "stream/catalog/survey.h"
 #include "stream/catalog/triggers.h"
 #include "stream/create.h"
-#include "stream/refresh/combine.h"
 #include "stream/refresh/refresh.h"
+#include "stream/refresh/widen.h"
 #include "stream/worker/start.h"
 
 #define MAX_NAME_LENGTH ((int) (NAMEDATALEN - sizeof("_feed")))
@@ -93,7 +93,7 @@ suggest_index(const Definition *definition)
 	ereport(NOTICE,
 			errmsg("table \"%s\" has no index that finds a session's rows",
 				   get_rel_name(definition->source)),
-			errdetail(combiner_create(definition)
+			errdetail(definition_widen(definition)->folds
 						  ? "A refresh after an update or delete will scan the table."
 						  : "A refresh after any write will scan the table."),
 			errhint("%s", source_index_statement(definition)));

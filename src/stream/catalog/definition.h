@@ -41,7 +41,6 @@ typedef struct Definition
 	int session;	 /* these are places among the columns */
 	int keys[MAX_KEYS];
 	int nkeys;
-	bool widened;
 	bool folds; /* known once it is widened */
 } Definition;
 

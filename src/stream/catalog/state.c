@@ -264,34 +264,44 @@ state_read_fields(const Link *link, NullableDatum *values)
 	return found;
 }
 
+/* False if there is no row yet. */
+bool
+state_find(const Link *link, State *state)
+{
+	const NullableDatum *values = state->fields;
+
+	if (!state_read_fields(link, state->fields))
+		return false;
+	state->settings = settings_from_values(values);
+	state->search_path = TextDatumGetCString(values[FIELD_SEARCH_PATH].value);
+	state->marks.watermark = DatumGetTimestampTz(values[FIELD_WATERMARK].value);
+	state->marks.horizon = DatumGetTimestampTz(values[FIELD_HORIZON].value);
+	state->last_session_id = DatumGetInt64(values[FIELD_LAST_SESSION_ID].value);
+	state->last_change_id = DatumGetInt64(values[FIELD_LAST_CHANGE_ID].value);
+	state->unfilled_since = DatumGetTimestampTz(values[FIELD_UNFILLED_SINCE].value);
+	state->fingerprint = DatumGetInt64(values[FIELD_FINGERPRINT].value);
+	state->storage = DatumGetInt64(values[FIELD_STORAGE].value);
+	state->leaves = DatumGetArrayTypeP(values[FIELD_LEAVES].value);
+	state->lookups = DatumGetArrayTypeP(values[FIELD_LOOKUPS].value);
+	state->pruned = DatumGetTimestampTz(values[FIELD_PRUNED].value);
+	state->purged = DatumGetTimestampTz(values[FIELD_PURGED].value);
+	state->frozen = DatumGetTimestampTz(values[FIELD_FROZEN].value);
+	state->longest = DatumGetInt64(values[FIELD_LONGEST].value);
+	state->merge_after = DatumGetInt64(values[FIELD_MERGE_AFTER].value);
+	state->future = DatumGetArrayTypeP(values[FIELD_FUTURE].value);
+	state->emitted = DatumGetInt64(values[FIELD_EMITTED].value);
+	return true;
+}
+
 State
 state_read(const Link *link)
 {
 	State state = {0};
-	const NullableDatum *values = state.fields;
 
-	if (!state_read_fields(link, state.fields))
+	if (!state_find(link, &state))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("stream \"%s\" has never been refreshed", link_name(link)),
 				errhint("Run session_stream_refresh()."));
-	state.settings = settings_from_values(values);
-	state.search_path = TextDatumGetCString(values[FIELD_SEARCH_PATH].value);
-	state.marks.watermark = DatumGetTimestampTz(values[FIELD_WATERMARK].value);
-	state.marks.horizon = DatumGetTimestampTz(values[FIELD_HORIZON].value);
-	state.last_session_id = DatumGetInt64(values[FIELD_LAST_SESSION_ID].value);
-	state.last_change_id = DatumGetInt64(values[FIELD_LAST_CHANGE_ID].value);
-	state.unfilled_since = DatumGetTimestampTz(values[FIELD_UNFILLED_SINCE].value);
-	state.fingerprint = DatumGetInt64(values[FIELD_FINGERPRINT].value);
-	state.storage = DatumGetInt64(values[FIELD_STORAGE].value);
-	state.leaves = DatumGetArrayTypeP(values[FIELD_LEAVES].value);
-	state.lookups = DatumGetArrayTypeP(values[FIELD_LOOKUPS].value);
-	state.pruned = DatumGetTimestampTz(values[FIELD_PRUNED].value);
-	state.purged = DatumGetTimestampTz(values[FIELD_PURGED].value);
-	state.frozen = DatumGetTimestampTz(values[FIELD_FROZEN].value);
-	state.longest = DatumGetInt64(values[FIELD_LONGEST].value);
-	state.merge_after = DatumGetInt64(values[FIELD_MERGE_AFTER].value);
-	state.future = DatumGetArrayTypeP(values[FIELD_FUTURE].value);
-	state.emitted = DatumGetInt64(values[FIELD_EMITTED].value);
 	return state;
 }
 

@@ -114,6 +114,7 @@ extern NullableDatum callers_search_path(void);
 
 extern void state_lock(const Link *link);
 extern bool state_read_fields(const Link *link, NullableDatum *fields);
+extern bool state_find(const Link *link, State *state);
 extern State state_read(const Link *link);
 extern void state_save(const Link *link, const State *state, const char *rebuilt_for);
 

@@ -81,8 +81,6 @@ combiner_create(const Definition *definition)
 	Bitmapset *known = NULL;
 	ListCell *cell;
 
-	if (!definition->widened)
-		definition = definition_widen(definition);
 	if (!definition->folds)
 		return NULL;
 	*combiner = (Combiner){.definition = definition, .totals = find_totals(definition)};

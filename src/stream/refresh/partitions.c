@@ -314,7 +314,7 @@ was_truncated(Leaves all, Leaves known, Oid hypertable)
 	return new_file;
 }
 
-static Leaves
+Leaves
 leaves_from_array(ArrayType *array)
 {
 	Leaves leaves;

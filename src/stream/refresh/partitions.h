@@ -28,6 +28,7 @@ typedef struct Partitions
 extern Partitions partitions_compare(const Stream *stream, const Survey *survey,
 									 const Backlog *backlog, bool distrust);
 extern bool partitions_missed_one(const Stream *stream, const Partitions *partitions);
+extern Leaves leaves_from_array(ArrayType *array);
 extern ArrayType *leaves_to_keep(Leaves leaves);
 
 #endif /* SESSIONWIN_STREAM_PARTITIONS_H */

@@ -120,7 +120,6 @@ with_columns(const Definition *definition, List *added)
 						exprType(lfirst(cell)), exprCollation(lfirst(cell)));
 		wide->columns[count++] = lfirst(cell);
 	}
-	wide->widened = true;
 	return wide;
 }
 

@@ -18,6 +18,7 @@
 #include "stream/catalog/sql.h"
 #include "stream/catalog/survey.h"
 #include "stream/catalog/triggers.h"
+#include "stream/refresh/partitions.h"
 #include "stream/refresh/store.h"
 #include "stream/worker/due.h"
 
@@ -34,16 +35,19 @@ later_by(TimestampTz time, int64 length)
 static bool
 leaves_differ(Leaves leaves, ArrayType *stored)
 {
-	int count;
-	const Leaf *known = (Leaf *) int64s_from_array(stored, &count);
+	Leaves known = leaves_from_array(stored);
 
-	if (count * sizeof(int64) != leaves.count * sizeof(Leaf))
+	if (known.count != leaves.count)
 		return true;
 	for (int i = 0; i < leaves.count; i++)
-		if (leaves.items[i].trigger != known[i].trigger ||
-			leaves.items[i].version != known[i].version ||
-			known[i].version == NO_VERSION || known[i].writer != 0)
+	{
+		const Leaf *before = &known.items[i];
+
+		if (leaves.items[i].trigger != before->trigger ||
+			leaves.items[i].version != before->version ||
+			before->version == NO_VERSION || before->writer != 0)
 			return true;
+	}
 	return false;
 }
 
@@ -205,13 +209,10 @@ stream_due(Link *link)
 	Due due = {DT_NOBEGIN, 0};
 
 	/* After a restore of only the schema, the first refresh inserts the state. */
-	bool has_state = state_read_fields(link, stream->state.fields);
+	bool has_state = state_find(link, &stream->state);
 
 	if (has_state)
-	{
-		stream->state = state_read(link);
 		due.period = stream->state.settings.refresh_every;
-	}
 	if (due.period == FOREVER || may_be_restoring(stream, has_state))
 		due = (Due){DT_NOEND, FOREVER};
 	else if (has_state && !has_changed(stream))
