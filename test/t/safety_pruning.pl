@@ -369,6 +369,34 @@ for my $outputs ('count(*)', 'count(*), avg(n)')
 	};
 }
 
+# Rows come up to three hours out of order, and some are always queued when a partition goes.
+for my $outputs ('count(*)', 'count(*), avg(n)', 'count(*), array_agg(n)')
+{
+	scenario "random arrivals and pruning, with $outputs" => sub {
+		my ($db) = @_;
+
+		$db->run(q{
+			CREATE TABLE t (id serial, k int, ts timestamptz, n int DEFAULT 1) PARTITION BY RANGE (id);
+			CREATE INDEX ON t (k, ts)});
+		$db->run("CREATE TABLE part$_ PARTITION OF t FOR VALUES FROM ($_ * 50) TO ($_ * 50 + 50)") for 0 .. 24;
+		define_view($db, outputs => $outputs);
+		create($db);
+		$db->run('SELECT setseed(0.5)');
+		for my $step (1 .. 60)
+		{
+			$db->run(qq{INSERT INTO t (k, ts)
+				SELECT random() * 8, at($step * 30 - floor(180 * random() ^ 4)) FROM generate_series(1, 20)});
+			$db->run('DROP TABLE part' . ($step / 3 - 1)) if $step % 3 == 0;
+			$db->run(q{SELECT session_stream_rebuild('s', at(0))}) if $step % 7 == 0;
+			refresh($db, $step * 30 - 60) if $step % 2 == 0;
+		}
+		is($db->run('SELECT sum(count) + (SELECT count(*) FROM s_late) FROM s'), 1200, 'each row is counted or late, once');
+		is($db->run('SELECT count(*) FROM s a JOIN s b USING (k) WHERE a.b && b.b AND a.session_id < b.session_id'),
+			0, 'no sessions overlap');
+		is($db->run(q{SELECT * FROM session_stream_verify('s')}), '', 'verify agrees');
+	};
+}
+
 scenario 'the time is rounded, and a bound is not' => sub {
 	my ($db) = @_;
 

@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "stream/capture/column.h"
+#include "stream/capture/column_buffer.h"
 #include "stream/capture/queue.h"
 
 /* A statement's first rows go in singly; most statements have no more. */

@@ -7,47 +7,17 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/objectaddress.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_rewrite.h"
 #include "catalog/pg_type.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "stream/catalog/depends.h"
 #include "stream/catalog/link.h"
 #include "stream/catalog/owner.h"
-
-/* The rules that depend on an object. */
-static List *
-rules_using(Oid catalog, Oid object)
-{
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
-	List *rules = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(catalog));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(object));
-	scan =
-		systable_beginscan(dependencies, DependReferenceIndexId, true, NULL, 2, keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (user->classid == RewriteRelationId)
-			rules = list_append_unique_oid(rules, user->objid);
-	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
-	return rules;
-}
 
 static List *
 links_using(Oid catalog, Oid object, Oid schema)

@@ -9,22 +9,18 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_rewrite.h"
 #include "miscadmin.h"
 #include "rewrite/rewriteSupport.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 #include "utils/syscache.h"
 
+#include "stream/catalog/depends.h"
 #include "stream/catalog/locks.h"
 #include "stream/catalog/owner.h"
 #include "stream/compat.h"
@@ -78,27 +74,13 @@ locks_add_tree(List *locks, Oid table, LOCKMODE mode)
 static List *
 add_inner_views(List *views, Oid view, Oid owner)
 {
-	Relation dependencies = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
+	ListCell *cell;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RewriteRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(get_rewrite_oid(view, ViewSelectRuleName, true)));
-	scan = systable_beginscan(dependencies, DependDependerIndexId, true, NULL, 2, keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend used = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (used->refclassid == RelationRelationId &&
-			get_rel_relkind(used->refobjid) == RELKIND_VIEW &&
-			relation_owner(used->refobjid) == owner)
-			views = list_append_unique_oid(views, used->refobjid);
-	}
-	systable_endscan(scan);
-	table_close(dependencies, AccessShareLock);
+	foreach (cell, relations_used_by(RewriteRelationId,
+									 get_rewrite_oid(view, ViewSelectRuleName, true)))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW &&
+			relation_owner(lfirst_oid(cell)) == owner)
+			views = list_append_unique_oid(views, lfirst_oid(cell));
 	return views;
 }
 

@@ -11,23 +11,20 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/stratnum.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
-#include "catalog/pg_depend.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
+#include "stream/catalog/depends.h"
 #include "stream/catalog/hypertable.h"
 #include "stream/catalog/locks.h"
 #include "stream/catalog/sql.h"
@@ -333,22 +330,6 @@ tie_parts(const Link *link)
 bool
 parts_are_tied(const Link *link)
 {
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
-	bool tied = false;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(link->parts[PART_SESSIONS]));
-	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL,
-							  lengthof(keys), keys);
-	while (!tied && (row = systable_getnext(scan)) != NULL)
-		tied = ((Form_pg_depend) GETSTRUCT(row))->refclassid == RelationRelationId &&
-			   ((Form_pg_depend) GETSTRUCT(row))->refobjid == link->view;
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return tied;
+	return list_member_oid(
+		relations_used_by(RelationRelationId, link->parts[PART_SESSIONS]), link->view);
 }

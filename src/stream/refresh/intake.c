@@ -231,15 +231,21 @@ note_failure(void *skipped, const Session *key, const char *message)
 	keymap_enter(skipped, key);
 }
 
+/* No rebuild can take such a row in, so it stays listed; see late_take_in(). */
 static void
 list_if_skipped(void *arg, const Event *event)
 {
 	Sorting *state = arg;
+	State *progress = &state->stream->state;
 
-	if (event->tag.change == CHANGE_INSERT && event->key != NULL && event->has_time &&
-		(is_late(&state->late, event->key, event->time) ||
-		 was_skipped(state->stream, state->skipped, event)))
-		late_add(&state->late, event->key, event->time);
+	if (event->tag.change != CHANGE_INSERT || event->key == NULL || !event->has_time ||
+		!(is_late(&state->late, event->key, event->time) ||
+		  was_skipped(state->stream, state->skipped, event)))
+		return;
+	late_add(&state->late, event->key, event->time);
+	if (event->time >= progress->pruned && event->time <= state->times->now &&
+		event->error == NULL)
+		progress->pruned = event->time + 1;
 }
 
 static void

@@ -121,16 +121,22 @@ late_end(LateRows *late, TimestampTz now)
 static void
 delete_taken_in(void *arg)
 {
-	const Link *link = arg;
+	const Stream *stream = arg;
+	const Link *link = stream->link;
+	char *time = link_own(link, PART_LATE, 0);
 
-	sql_run("DELETE FROM %s WHERE NOT %s(%s, ROW(%s))", link_part(link, PART_LATE),
-			sql_name(link->extension_schema, "session_stream_is_late"),
-			link_own(link, PART_LATE, 0), link_mirrors(link, PART_LATE));
+	sql_run("DELETE FROM %s WHERE %s >= %s AND NOT %s(%s, ROW(%s))",
+			link_part(link, PART_LATE), time, sql_time(stream->state.pruned),
+			sql_name(link->extension_schema, "session_stream_is_late"), time,
+			link_mirrors(link, PART_LATE));
 }
 
-/* Remove the rows that are no longer late, now that the frontiers have gone back. */
+/*
+ * Remove the rows that are no longer late, now that the frontiers have gone back.  One from
+ * the pruned time may be listed because its partition went before it could be counted.
+ */
 void
 late_take_in(const Stream *stream)
 {
-	with_frontiers(stream, delete_taken_in, stream->link);
+	with_frontiers(stream, delete_taken_in, unconstify(Stream *, stream));
 }

@@ -177,8 +177,8 @@ revision_of(List *revisions, const LookupTable *lookup)
 }
 
 /* Is this the first version of its key? */
-bool
-revision_begins_key(const Revision *revision, int place)
+static bool
+begins_key(const Revision *revision, int place)
 {
 	return place == 0 ||
 		   compare_by_key(&revision->versions[place - 1], &revision->versions[place],
@@ -236,7 +236,7 @@ revision_keys(const Revision *revision)
 	keys = rows_create(columns);
 	for (int row = 0; row < revision->count; row++)
 	{
-		if (!revision_begins_key(revision, row))
+		if (!begins_key(revision, row))
 			continue;
 		for (int i = 0; i < count; i++)
 			values[i] = revision->versions[row].values[revision->keys[i]];

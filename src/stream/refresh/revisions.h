@@ -26,7 +26,6 @@ typedef struct Revision
 
 extern const char *revisions_load(Stream *stream);
 extern const Revision *revision_of(List *revisions, const LookupTable *lookup);
-extern bool revision_begins_key(const Revision *revision, int place);
 extern Rows *revision_keys(const Revision *revision);
 extern bool revision_find(const Revision *revision, const Datum *probes,
 						  const TalliedRow **before);

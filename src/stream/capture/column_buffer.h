@@ -1,9 +1,9 @@
 /*
- * column.h
+ * column_buffer.h
  *	  Building an array of one column's values, without a copy of each.
  */
-#ifndef SESSIONWIN_STREAM_COLUMN_H
-#define SESSIONWIN_STREAM_COLUMN_H
+#ifndef SESSIONWIN_STREAM_COLUMN_BUFFER_H
+#define SESSIONWIN_STREAM_COLUMN_BUFFER_H
 
 #include "access/tupdesc.h"
 #include "access/tupmacs.h"
@@ -101,4 +101,4 @@ column_to_array(const ColumnBuffer *buffer, int count)
 	return PointerGetDatum(array);
 }
 
-#endif /* SESSIONWIN_STREAM_COLUMN_H */
+#endif /* SESSIONWIN_STREAM_COLUMN_BUFFER_H */
