@@ -31,15 +31,24 @@ accuracy() {
 	SQL
 }
 
-# quarters FILE: the gap for a whole log, and for each quarter of its keys.
+# quarters FILE: the gap for a whole log, and for each quarter of its keys, in ten divisions.
 quarters() {
 	echo "$1"
 	run_sql --command='CREATE TEMP TABLE log (key text, seconds float8)' \
 		--command='\copy log FROM pstdin (FORMAT csv)' --command="
-		SELECT coalesce(quarter::text, 'all') AS quarter, count(*) AS events,
-		       (session_suggest_gap(key, to_timestamp(seconds))).*
-		FROM log, LATERAL (SELECT hashtext(coalesce(key, '')) & 3) q (quarter)
-		GROUP BY ROLLUP (quarter) ORDER BY 1" <"$1"
+		WITH quarters AS (
+			SELECT division, (session_suggest_gap(key, to_timestamp(seconds))).gap
+			FROM log, generate_series(1, 10) division
+			GROUP BY division, hashtextextended(coalesce(key, ''), division) & 3),
+		divisions AS (
+			SELECT count(gap) AS gaps, min(gap) AS low, max(gap) AS high
+			FROM quarters GROUP BY division)
+		SELECT (SELECT count(*) FROM log) AS events,
+		       (SELECT (session_suggest_gap(key, to_timestamp(seconds))).gap FROM log) AS gap,
+		       sum(gaps) AS \"quarters with a gap\", min(low) AS least, max(high) AS greatest,
+		       count(*) FILTER (WHERE gaps > 1) AS \"divisions with two\",
+		       count(*) FILTER (WHERE gaps > 1 AND high <= 2 * low) AS \"within 2x\"
+		FROM divisions" <"$1"
 }
 
 # load ORDER: bursts of 20 events, at random times over 90 days.

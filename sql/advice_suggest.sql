@@ -9,7 +9,8 @@ SET IntervalStyle = postgres;
 SELECT name, bool_and(suggested AND excess <= 1) AS near_best, bool_and(drift <= 5) AS steady
 FROM pg_temp.trials(5000, 2, true) GROUP BY name ORDER BY name COLLATE "C";
 
--- Traffic without sessions gets no suggestion, however much of it there is.
+-- Traffic without sessions gets no suggestion, however much of it there is. Each reason is given
+-- once in a query.
 SELECT events, count(*) AS samples, count(*) FILTER (WHERE suggested) AS suggestions
 FROM (VALUES (40, 20), (300, 10), (5000, 1)) size (events, samples),
      pg_temp.trials(events, samples, false)
@@ -74,6 +75,18 @@ FROM (SELECT (session_suggest_gap(key::text, to_timestamp(seconds))).gap
                  pg_temp.pause(CASE WHEN u < 0.88 THEN '(lognormal,15,1.2)'
                                     WHEN u < 0.9 THEN '(loguniform,60,8)'
                                     ELSE '(lognormal,400000,1)' END::pg_temp.law,
+                               pg_temp.uniform(i, 2), pg_temp.uniform(i, 3)) pause) e (key, seconds)
+      GROUP BY key % 4) q;
+
+-- Work that shades into the next day's, as commits do. The counts fall nowhere below the day's
+-- peak, so the valley is only a step in its side.
+SELECT count(gap) AS suggestions, max(gap) <= 2 * min(gap) AS agree,
+       bool_and(gap BETWEEN '2 hours' AND '8 hours') AS before_the_step
+FROM (SELECT (session_suggest_gap(key::text, to_timestamp(seconds))).gap
+      FROM (SELECT i % 40, sum(pause) OVER (PARTITION BY i % 40 ORDER BY i)
+            FROM generate_series(1, 12000) i,
+                 pg_temp.pause(CASE WHEN pg_temp.uniform(i, 1) < 0.6 THEN '(loguniform,60,7)'
+                                    ELSE '(lognormal,86400,0.4)' END::pg_temp.law,
                                pg_temp.uniform(i, 2), pg_temp.uniform(i, 3)) pause) e (key, seconds)
       GROUP BY key % 4) q;
 

@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "advice/pauses.h"
-#include "advice/result.h"
+#include "advice/datums.h"
 
 #define MAX_BINS 72
 #define BAR_WIDTH 40

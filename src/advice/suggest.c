@@ -9,12 +9,14 @@
 
 #include "utils/lsyscache.h"
 
-#include "advice/result.h"
+#include "advice/datums.h"
 #include "advice/valley.h"
 
-/* The margin above the foot doubles the gap, unless that joins more of the pauses. */
-#define MAX_MARGIN_CELLS CELLS_PER_DOUBLING
-#define MAX_MARGIN_SHARE 0.005
+/* A stretch of a valley is floor if it holds no more than this share of the pauses. */
+#define FLOOR_SHARE 0.005
+
+/* With fewer pauses than this, only a deep valley can be told from chance. */
+#define FEW_PAUSES 500
 
 /* From "low" to "high", the number of sessions changes by this much at most. */
 #define RANGE_SHARE 0.05
@@ -39,20 +41,27 @@ round_length(TimeKind kind, double position, double (*to_integer)(double))
 	return step * (int64) to_integer(ticks / step);
 }
 
+static bool
+is_floor(const Spectrum *spectrum, int first, int end)
+{
+	return sum_cells(spectrum->cells, first, end) <= FLOOR_SHARE * spectrum->pauses;
+}
+
 /*
- * Leave a margin for pauses a little longer than any seen so far.  A narrow or
- * shallow valley has no floor to speak of, and there its middle is the steadier mark.
+ * Go down from the bottom along the floor, which a narrow or shallow valley hardly has.
+ * If there is room, stop at twice the foot, as a margin for pauses longer than any so far.
  */
 static int64
 choose_gap(TimeKind kind, const Spectrum *spectrum, const Valley *valley)
 {
-	int end = valley->foot;
+	int end = (int) valley->bottom + 1;
+	int cell = end;
 
-	while (end < Min(valley->foot + MAX_MARGIN_CELLS, CELLS) &&
-		   sum_cells(spectrum->cells, valley->foot, end + 1) <=
-			   MAX_MARGIN_SHARE * spectrum->pauses)
-		end++;
-	return round_length(kind, Min(end, valley->middle), ceil);
+	while (cell > valley->foot && is_floor(spectrum, cell - 1, end) &&
+		   (cell > valley->foot + CELLS_PER_DOUBLING ||
+			!is_floor(spectrum, valley->foot, cell)))
+		cell--;
+	return round_length(kind, fmin(cell, valley->bottom), ceil);
 }
 
 /*
@@ -77,6 +86,36 @@ furthest_cell(const Spectrum *spectrum, int64 gap, int direction)
 	return cell - direction;
 }
 
+/* Give each reason once in a query, which may have a group for each of many keys. */
+static void
+explain_no_gap(FmgrInfo *flinfo, const Spectrum *spectrum, ValleySearch search)
+{
+	static const struct
+	{
+		const char *cause;
+		const char *hint;
+	} reasons[] = {
+		{"there are too few pauses to tell", "Use more rows."},
+		{"the short and the long pauses are those of different keys",
+		 "Ask for each key, or each kind of key, by itself."},
+		{"the pauses do not fall into short ones and long ones",
+		 "Use a period with several sessions of each key, or choose the gap by how long "
+		 "you can wait."}};
+	int reason = search == VALLEY_BETWEEN_KEYS	 ? 1
+				 : spectrum->pauses < FEW_PAUSES ? 0
+												 : 2;
+	bool *given;
+
+	if (flinfo->fn_extra == NULL)
+		flinfo->fn_extra =
+			MemoryContextAllocZero(flinfo->fn_mcxt, lengthof(reasons) * sizeof(bool));
+	given = flinfo->fn_extra;
+	if (!given[reason])
+		ereport(NOTICE, errmsg("no gap is suggested where %s", reasons[reason].cause),
+				errhint("%s", reasons[reason].hint));
+	given[reason] = true;
+}
+
 PG_FUNCTION_INFO_V1(session_suggest_gap_final);
 Datum
 session_suggest_gap_final(PG_FUNCTION_ARGS)
@@ -84,8 +123,9 @@ session_suggest_gap_final(PG_FUNCTION_ARGS)
 	EventLog *log = (EventLog *) PG_GETARG_POINTER(0);
 	TimeKind kind = log->kind;
 	Spectrum *spectrum = measure_spectrum(log);
-	Valley valley;
-	bool found = find_valley(spectrum, &valley);
+	Valley valley = {0};
+	ValleySearch search = find_valley(spectrum, &valley);
+	bool found = search == VALLEY_FOUND;
 	Datum values[3] = {0};
 	bool isnull[3] = {!found, !found, !found};
 
@@ -99,6 +139,8 @@ session_suggest_gap_final(PG_FUNCTION_ARGS)
 		values[1] = pause_datum(kind, Min(low, gap));
 		values[2] = pause_datum(kind, Max(high, gap));
 	}
+	else
+		explain_no_gap(fcinfo->flinfo, spectrum, search);
 	pfree(spectrum);
 	return form_record(get_func_rettype(fcinfo->flinfo->fn_oid), values, isnull);
 }

@@ -10,7 +10,7 @@
 #include "miscadmin.h"
 #include "utils/rangetypes.h"
 
-#include "type/cache.h"
+#include "type/detoast.h"
 
 #define MAX_WIDTH 10000
 

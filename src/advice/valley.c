@@ -2,8 +2,13 @@
  * valley.c
  *	  Whether, and where, the pauses fall into short ones and long ones.
  *
- * We assume no law for the pauses, since real ones follow none.  We blur their
- * counts, pour water on the result, and judge each pool that forms.
+ * Take the logarithm of both a pause's length and its count.  Pauses of one kind then
+ * make a concave curve, whether their law is exponential, log-normal, gamma, Weibull
+ * or Pareto, and blurring keeps it so.  We therefore stretch a string over the curve,
+ * its upper convex hull, and a valley is where the curve sags below the string.
+ *
+ * Unlike a search for a minimum, this also finds a valley in the side of a higher peak,
+ * such as the one that nights put at a day.
  *
  * Ties are no evidence, since they share a session whatever the gap.
  */
@@ -12,86 +17,128 @@
 #include "advice/valley.h"
 
 /*
- * Standard deviations of the blur, in cells.  The first is just enough to join a
- * period with twice that period, as rounding or a missed heartbeat produce.  The
- * second gathers enough pauses to judge a small sample.
+ * The standard deviation of the blur, in cells.  The least is just enough to join a
+ * period with twice that period, as rounding or a missed heartbeat produce.  Below
+ * AMPLE_PAUSES it widens as the fifth root of their number falls, which is the usual
+ * rule for estimating a density.
  */
-static const double blurs[] = {4.5, 9.0};
+#define MIN_BLUR 4.5
+#define MAX_BLUR 9.0
+#define AMPLE_PAUSES 4000.0
 
-/* The floor must be this much of the rim or less, and by this many standard errors. */
-#define MAX_FLOOR 0.8
-#define MIN_SIGNIFICANCE 3.5
+/*
+ * The square root of a blurred count has a standard error of 0.42, whatever its size.
+ * The string rests over two of those below the counts, and the floor is put as far above
+ * them, so that chance makes no valley.
+ */
+#define NOISE 0.95
+
+/* The string rests only on counts of at least this, and so not on a few stray times. */
+#define MIN_RIM 8
+
+/* Depths are natural logarithms: 0.1 is a tenth or so below the string. */
+#define MIN_DEPTH 0.1
+#define BOTTOM_DEPTH 0.1 /* the bottom is what lies within this of the deepest cell */
 
 /* Keys must cross the valley this often at least, compared with shuffled pauses. */
 #define MIN_CROSSING 0.1
 
 /* A gap must join this share of the pauses at least, or it hardly makes sessions. */
-#define MIN_JOINED 0.1
+#define MIN_JOINED 0.15
 
 /* A valley counts for less if it cuts off a smaller share of the pauses than this. */
 #define FULL_SHARE 0.05
 
-/*
- * The peak of short pauses has died away where it stands above the floor by no more
- * than this much of its own height, and this much of the pool's depth.
- */
-#define FOOT_OF_PEAK 0.02
-#define FOOT_OF_DEPTH 0.5
+/* A peak has died away where it stands above the floor by this much of its height. */
+#define FOOT_OF_PEAK 0.015
 
-/* A run of cells that are under water. */
-typedef struct Pool
+/* The cells under one straight stretch of the string. */
+typedef struct Sag
 {
 	int first;
 	int deepest;
 	int last;
-	double rim;	   /* the level of the water */
-	double area;   /* the sum of its depths, as fractions of that level */
-	double middle; /* the position of its centre of area */
-} Pool;
+	double depth[CELLS]; /* set from "first" to "last" */
+} Sag;
 
-/* A height is a count of pauses, each weighed from 1 down by its distance. */
+/* The square root of each cell's count, where pauses weigh from 1 down by distance. */
 static void
-blur_cells(const Spectrum *spectrum, double blur, double *height)
+blur_cells(const Spectrum *spectrum, double *root)
 {
-	double weight[CELLS];
+	double scarcity = fmax(AMPLE_PAUSES / Max(spectrum->pauses, 1), 1);
+	double blur = fmin(MIN_BLUR * pow(scarcity, 0.2), MAX_BLUR);
+	int reach = (int) (6 * blur);
+
+	memset(root, 0, CELLS * sizeof(double));
+	for (int offset = -reach; offset <= reach; offset++)
+	{
+		double weight = exp(-0.5 * (offset / blur) * (offset / blur));
+
+		for (int cell = Max(0, -offset); cell < Min(CELLS, CELLS - offset); cell++)
+			root[cell] += weight * spectrum->cells[cell + offset];
+	}
+	for (int cell = 0; cell < CELLS; cell++)
+		root[cell] = sqrt(root[cell]);
+}
+
+static double
+rim_height(const double *root, int cell)
+{
+	return 2 * log(root[cell] - NOISE);
+}
+
+/* The height at "cell" of a string that rests on two others. */
+static double
+string_height(const double *root, int first, int last, int cell)
+{
+	return (rim_height(root, first) * (last - cell) +
+			rim_height(root, last) * (cell - first)) /
+		   (last - first);
+}
+
+/* List the cells on which the string rests, in order, and return how many they are. */
+static int
+stretch_string(const double *root, int *rims)
+{
+	int count = 0;
 
 	for (int cell = 0; cell < CELLS; cell++)
 	{
-		weight[cell] = exp(-0.5 * (cell / blur) * (cell / blur));
-		height[cell] = 0;
+		if (root[cell] * root[cell] < MIN_RIM)
+			continue;
+		while (count >= 2 &&
+			   string_height(root, rims[count - 2], cell, rims[count - 1]) >=
+				   rim_height(root, rims[count - 1]))
+			count--;
+		rims[count++] = cell;
 	}
-	for (int from = 0; from < CELLS; from++)
-		if (spectrum->cells[from] != 0)
-			for (int to = 0; to < CELLS; to++)
-				height[to] += spectrum->cells[from] * weight[abs(to - from)];
+	return count;
 }
 
-/* The level at which water would stand in each cell. */
 static void
-pour_water(const double *height, double *level)
+measure_sag(Sag *sag, const double *root, int first, int last)
 {
-	double highest = 0;
-
-	for (int cell = 0; cell < CELLS; cell++)
-		level[cell] = highest = Max(highest, height[cell]);
-	highest = 0;
-	for (int cell = CELLS - 1; cell >= 0; cell--)
+	sag->first = sag->deepest = first;
+	sag->last = last;
+	for (int cell = first; cell <= last; cell++)
 	{
-		highest = Max(highest, height[cell]);
-		level[cell] = Min(level[cell], highest);
+		sag->depth[cell] =
+			string_height(root, first, last, cell) - 2 * log(root[cell] + NOISE);
+		if (sag->depth[cell] > sag->depth[sag->deepest])
+			sag->deepest = cell;
 	}
 }
 
-/* A likelihood-ratio test of whether two counts have the same mean. */
+/* A tail that only falls more slowly than before sags too, but has no peak beyond. */
 static bool
-is_deep(double floor, double rim)
+is_valley(const Sag *sag, const double *root)
 {
-	double mean = (floor + rim) / 2;
-	double deviance = 2 * rim * log(rim / mean);
-
-	if (floor > 0)
-		deviance += 2 * floor * (log(floor) - log(mean));
-	return floor <= MAX_FLOOR * rim && deviance >= MIN_SIGNIFICANCE * MIN_SIGNIFICANCE;
+	if (sag->depth[sag->deepest] < MIN_DEPTH)
+		return false;
+	for (int cell = sag->deepest; cell <= sag->last; cell++)
+		if (root[cell] > root[sag->deepest] + 2 * NOISE)
+			return true;
+	return false;
 }
 
 static double
@@ -117,56 +164,60 @@ is_crossed(const Spectrum *spectrum, int cell)
 		   MIN_CROSSING * 2 * shorter * (1 - shorter) * spectrum->pairs;
 }
 
-static Pool
-measure_pool(const double *height, const double *level, int first)
-{
-	Pool pool = {.first = first, .deepest = first, .rim = level[first]};
-	double moment = 0;
-
-	/* The last cell is never under water, since nothing beyond it could hold any. */
-	for (int cell = first; height[cell] < level[cell]; cell++)
-	{
-		double depth = 1 - height[cell] / pool.rim;
-
-		pool.area += depth;
-		moment += depth * (cell + 0.5);
-		if (height[cell] < height[pool.deepest])
-			pool.deepest = cell;
-		pool.last = cell;
-	}
-	pool.middle = moment / pool.area;
-	return pool;
-}
-
 /*
- * A wide pool is good, unless only a few stray times lie beyond it.  Most pauses are
- * within sessions, so a pool with few below it is more likely to mark a burst inside
- * a session, such as the rows that one click writes.
+ * A wide and deep valley is good, unless only a few pauses lie beyond it.  Most pauses
+ * are within sessions, so a valley with few below it is more likely to mark a burst
+ * inside a session, such as the rows that one click writes.
  */
 static double
-merit_of_pool(const Spectrum *spectrum, const Pool *pool)
+merit_of_valley(const Spectrum *spectrum, const Sag *sag)
 {
-	double shorter = share_up_to(spectrum, pool->deepest);
+	double shorter = share_up_to(spectrum, sag->deepest);
+	double area = 0;
 
-	return pool->area * shorter * fmin(1 - shorter, FULL_SHARE);
+	for (int cell = sag->first; cell <= sag->last; cell++)
+		area += fmax(1 - exp(-sag->depth[cell]), 0);
+	return area * shorter * fmin(1 - shorter, FULL_SHARE);
+}
+
+/* The position of the bottom's centre, which is steadier than its deepest cell. */
+static double
+find_bottom(const Sag *sag)
+{
+	double level = sag->depth[sag->deepest] - BOTTOM_DEPTH;
+	double area = 0;
+	double moment = 0;
+	int cell = sag->deepest;
+
+	while (cell > sag->first && sag->depth[cell - 1] > level)
+		cell--;
+	for (; cell <= sag->last && sag->depth[cell] > level; cell++)
+	{
+		area += sag->depth[cell] - level;
+		moment += (sag->depth[cell] - level) * (cell + 0.5);
+	}
+	return moment / area;
 }
 
 /*
- * Where a wide floor is lowest is a matter of chance.  The slope that leads down to
+ * Where a wide floor is deepest is still partly chance.  The slope that leads down to
  * it is steep and made of many pauses, so its foot is much the same in every sample.
  */
 static int
-find_foot(const Spectrum *spectrum, const double *height, const Pool *pool)
+find_foot(const Spectrum *spectrum, const Sag *sag, const double *root)
 {
-	double floor = height[pool->deepest];
 	double peak = 0;
 	double limit;
-	int foot = pool->first;
+	int foot = sag->first;
 
-	for (int cell = 0; cell < pool->first; cell++)
-		peak = Max(peak, height[cell]);
-	limit = floor + Min(FOOT_OF_PEAK * peak, FOOT_OF_DEPTH * (pool->rim - floor));
-	while (height[foot] > limit)
+	for (int cell = 0; cell <= sag->deepest; cell++)
+	{
+		peak = Max(peak, root[cell]);
+		if (cell > foot && root[cell] > root[foot])
+			foot = cell;
+	}
+	limit = root[sag->deepest] * root[sag->deepest] + FOOT_OF_PEAK * peak * peak;
+	while (root[foot] * root[foot] > limit)
 		foot++;
 
 	/* The blur spreads a peak over cells in which there are no pauses. */
@@ -175,42 +226,33 @@ find_foot(const Spectrum *spectrum, const double *height, const Pool *pool)
 	return foot;
 }
 
-static bool
-find_best_pool(const Spectrum *spectrum, double blur, Valley *best)
+ValleySearch
+find_valley(const Spectrum *spectrum, Valley *best)
 {
-	double height[CELLS];
-	double level[CELLS];
+	double root[CELLS];
+	int rims[CELLS];
+	int rim_count;
 	double best_merit = 0;
+	ValleySearch failure = VALLEY_NONE;
 
-	blur_cells(spectrum, blur, height);
-	pour_water(height, level);
-
-	for (int cell = 0; cell < CELLS; cell++)
+	blur_cells(spectrum, root);
+	rim_count = stretch_string(root, rims);
+	for (int i = 1; i < rim_count; i++)
 	{
-		Pool pool;
+		Sag sag;
 		double merit;
 
-		if (height[cell] >= level[cell])
+		measure_sag(&sag, root, rims[i - 1], rims[i]);
+		if (!is_valley(&sag, root) || !joins_enough(spectrum, sag.deepest))
 			continue;
-		pool = measure_pool(height, level, cell);
-		merit = merit_of_pool(spectrum, &pool);
-		if (merit > best_merit && is_deep(height[pool.deepest], pool.rim) &&
-			is_crossed(spectrum, pool.deepest) && joins_enough(spectrum, pool.deepest))
+		merit = merit_of_valley(spectrum, &sag);
+		if (!is_crossed(spectrum, sag.deepest))
+			failure = VALLEY_BETWEEN_KEYS;
+		else if (merit > best_merit)
 		{
-			*best = (Valley){find_foot(spectrum, height, &pool), pool.middle};
+			*best = (Valley){find_foot(spectrum, &sag, root), find_bottom(&sag)};
 			best_merit = merit;
 		}
-		cell = pool.last;
 	}
-	return best_merit > 0;
-}
-
-/* False if there is none that chance could not have made. */
-bool
-find_valley(const Spectrum *spectrum, Valley *valley)
-{
-	for (size_t i = 0; i < lengthof(blurs); i++)
-		if (find_best_pool(spectrum, blurs[i], valley))
-			return true;
-	return false;
+	return best_merit > 0 ? VALLEY_FOUND : failure;
 }

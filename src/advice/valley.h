@@ -10,9 +10,16 @@
 typedef struct Valley
 {
 	int foot;	   /* the cell at which the peak of short pauses has died away */
-	double middle; /* the position of its centre of area */
+	double bottom; /* the position around which it is deepest */
 } Valley;
 
-extern bool find_valley(const Spectrum *spectrum, Valley *valley);
+typedef enum ValleySearch
+{
+	VALLEY_FOUND,
+	VALLEY_NONE,
+	VALLEY_BETWEEN_KEYS /* the only one parts fast keys from slow keys */
+} ValleySearch;
+
+extern ValleySearch find_valley(const Spectrum *spectrum, Valley *best);
 
 #endif /* SESSIONWIN_VALLEY_H */

@@ -10,7 +10,7 @@
 #include "libpq/pqformat.h"
 
 #include "aggregate/aggregate.h"
-#include "type/cache.h"
+#include "type/detoast.h"
 
 static RunList *
 create_state(FunctionCallInfo fcinfo, TimeKind kind)

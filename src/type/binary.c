@@ -9,7 +9,7 @@
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
 
-#include "type/cache.h"
+#include "type/detoast.h"
 #include "type/textsize.h"
 
 #define BINARY_HEADER_SIZE 6

@@ -6,7 +6,7 @@
 
 #include "common/hashfn.h"
 
-#include "type/cache.h"
+#include "type/detoast.h"
 
 static int
 compare_sessions(const Run *a, const Run *b)

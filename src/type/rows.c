@@ -10,7 +10,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
-#include "type/cache.h"
+#include "type/detoast.h"
 #include "type/rows.h"
 
 static void

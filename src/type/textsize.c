@@ -8,7 +8,7 @@
  * so that a set which is already in a dump can be restored.
  *
  * Writing a gigabyte to measure it would take seconds, so the length is computed.
- * output.c asserts that it agrees with what is written.
+ * text_output.c asserts that it agrees with what is written.
  */
 #include "postgres.h"
 

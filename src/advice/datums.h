@@ -1,9 +1,9 @@
 /*
- * result.h
+ * datums.h
  *	  Building the records that the two aggregates return.
  */
-#ifndef SESSIONWIN_RESULT_H
-#define SESSIONWIN_RESULT_H
+#ifndef SESSIONWIN_DATUMS_H
+#define SESSIONWIN_DATUMS_H
 
 #include "access/htup_details.h"
 #include "funcapi.h"
@@ -34,4 +34,4 @@ form_record(Oid type, Datum *values, bool *isnull)
 	return HeapTupleGetDatum(record);
 }
 
-#endif /* SESSIONWIN_RESULT_H */
+#endif /* SESSIONWIN_DATUMS_H */

@@ -1,5 +1,5 @@
 /*
- * cache.c
+ * detoast.c
  *	  Reading a function's argument that is a set, through a cache of stored sets.
  *
  * A join of events to stored sets passes the same toasted value for row after row.
@@ -27,7 +27,7 @@
 #include "storage/proc.h"
 #include "utils/datum.h"
 
-#include "type/cache.h"
+#include "type/detoast.h"
 
 #define FIRST_SIZE 16
 #define NOT_COUNTED (-1)

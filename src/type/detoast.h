@@ -1,9 +1,9 @@
 /*
- * cache.h
+ * detoast.h
  *	  Reading a function's argument that is a set, through a cache of stored sets.
  */
-#ifndef SESSIONWIN_CACHE_H
-#define SESSIONWIN_CACHE_H
+#ifndef SESSIONWIN_DETOAST_H
+#define SESSIONWIN_DETOAST_H
 
 #include "type/set.h"
 
@@ -16,4 +16,4 @@ extern void cached_set_release(const SessionSet *set, Datum value);
 extern SessionSet *cached_set_copy(Datum value);
 extern int64 cached_set_events(Datum value);
 
-#endif /* SESSIONWIN_CACHE_H */
+#endif /* SESSIONWIN_DETOAST_H */

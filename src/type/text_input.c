@@ -1,5 +1,5 @@
 /*
- * input.c
+ * text_input.c
  *	  Reading the text form of a set.
  *
  * This goes through the server's JSON lexer and not through jsonb, whose arrays are

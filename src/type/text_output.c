@@ -1,5 +1,5 @@
 /*
- * output.c
+ * text_output.c
  *	  Writing the text form of a set: a JSON array with an object for each session.
  *
  * Times are ISO 8601 in UTC, so that they depend on neither TimeZone nor DateStyle.
@@ -13,7 +13,7 @@
 #include "utils/datetime.h"
 #include "utils/json.h"
 
-#include "type/cache.h"
+#include "type/detoast.h"
 #include "type/textsize.h"
 
 static void
