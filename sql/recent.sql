@@ -249,6 +249,43 @@ SELECT rest, outcome(query), t.rows, t.differences FROM unnest(ARRAY[
     'b, LATERAL (SELECT count(*) n FROM bursts WHERE s @> lower(b.s) * 10000) x WHERE lower(b.s) < 9'
 ]) rest, concat('SELECT * FROM bursts ', rest) query, try(query, 'auto') t;
 
+-- EXPLAIN names the index that the search lacked. One on the key alone will do.
+CREATE FUNCTION lacked(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+    RETURN jsonb_path_query_first(plan, 'strict $.**."Missing Index"', silent => true) #>> '{}';
+END $$;
+CREATE TABLE "One Beat" AS SELECT k AS "Key", t FROM sparse WHERE k >= 0 UNION ALL SELECT -1, generate_series(1, 40000, 50) ORDER BY t;
+CREATE INDEX ON "One Beat" (t);
+ANALYZE "One Beat";
+CREATE VIEW searches AS SELECT rest, outcome(query), lacked(query), t.rows, t.differences FROM unnest(ARRAY[
+    'WHERE s @> 20000::bigint', 'WHERE lower(s) >= (SELECT 0)']) rest,
+    concat('SELECT * FROM (SELECT "Key", session(t, 51) s, count(*) FROM "One Beat" GROUP BY 1, 2) b ', rest) query,
+    try(query, 'auto') t;
+TABLE searches;
+CREATE INDEX ON "One Beat" ("Key");
+TABLE searches;
+
+-- A join's equality on the key confines the reads to it, so the key that is never silent does no
+-- harm. After giving up, the join's equalities hash the sessions, in memory or in a file.
+CREATE FUNCTION asked(keys int[], times bigint[]) RETURNS TABLE (key bigint, at bigint) STABLE ROWS 2
+LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY SELECT k::bigint, t FROM unnest(keys, times) u (k, t); END $$;
+CREATE VIEW joins AS SELECT source, outcome(query), t.rows, t.differences FROM unnest(ARRAY[
+    $$asked('{0, 1}', '{30000, 30003}') JOIN bursts ON k = key AND s @> at$$,
+    $$asked('{0, -1, 1, NULL, 7, 8}', '{30000, 30000, 30003, 5, 21, 21}') LEFT JOIN bursts ON k = key AND s @> at$$,
+    $$asked('{-1, 1, 2}', '{30000, 3, 3}') WHERE NOT EXISTS (SELECT FROM bursts WHERE k = key AND s @> at)$$,
+    $$asked('{3, 3, 2}', '{30000, 3, 1}') JOIN bursts ON count = key AND lower(s) = at$$,
+    $$generate_series(4, 5) gap, LATERAL (SELECT count(*) FROM asked('{-1, 1}', '{30000, 3}')
+      JOIN (SELECT k, session(t, gap + 0) s FROM sparse GROUP BY k, s) b ON k = key AND upper(s) >= at) x$$
+]) source, concat('SELECT * FROM ', source) query, try(query, 'auto') t;
+SELECT outcome, rows, differences FROM joins;
+BEGIN;
+SET LOCAL work_mem = '64kB';
+SELECT outcome, rows, differences FROM joins;
+COMMIT;
+
 -- So one generic plan serves short periods and wide ones.
 SET plan_cache_mode = force_generic_plan;
 PREPARE until (bigint) AS SELECT count(*) FROM bursts WHERE upper(s) <= $1;
@@ -318,7 +355,24 @@ SET LOCAL min_parallel_table_scan_size = 0;
 SET LOCAL parallel_setup_cost = 0;
 SET LOCAL parallel_tuple_cost = 0;
 TABLE fallbacks;
+
+-- After giving up, workers test the period, and send only its rows.
+SELECT outcome(query), plan_has(query, 'Gather .*actual.* rows=[0-9]{1,3}\M', 'ANALYZE') AS few_sent, t.rows, t.differences
+FROM unnest(ARRAY[
+    'SELECT * FROM bursts WHERE s @> 30000::bigint',
+    'SELECT * FROM (SELECT t, session_range(t, 5) OVER (PARTITION BY k ORDER BY t) FROM sparse) x WHERE t = (SELECT 30000)'
+]) query, try(query, 'auto') t;
 COMMIT;
+
+-- A stable function may be a branch. If it fails, only a row that takes it fails the query.
+CREATE VIEW by_setting AS SELECT key, format($$
+    SELECT k, session(t, CASE WHEN k = %s THEN current_setting('recent.gap')::int ELSE 5 END) s, count(*)
+    FROM sparse GROUP BY k, s ORDER BY s, k LIMIT 9$$, key) AS query FROM unnest('{1, 999}'::int[]) key;
+SET recent.gap = 1600;
+SELECT key, outcome(query), t.rows, t.differences FROM by_setting, try(query) t;
+SET recent.gap = 'none';
+SELECT key, outcome(query), t.rows, t.differences FROM by_setting, try(query) t WHERE key = 999;
+SELECT error_of(query) FROM by_setting WHERE key = 1;
 
 -- Rows that a policy hides bridge no silence, and privileges are checked as ever.
 CREATE ROLE regress_recent;

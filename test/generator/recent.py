@@ -48,6 +48,10 @@ class NearSessions(Sessions):
         number = self.scope.number(8, 1, 90)
         forms += [self.in_units(f"CASE WHEN flag THEN {number} ELSE 3 END")]
         forms += [self.in_units(f"(least(g, {number}) * 2)")]
+        stable = f"({number} + 0 * length(current_setting('port')))"
+        failing = "current_setting('no.such_setting')::int"
+        forms += [self.in_units(f"CASE WHEN flag THEN {stable} ELSE 3 END")]
+        forms += [self.in_units(f"CASE WHEN id < -1 THEN {failing} ELSE {number} END")]
         if self.join:
             forms += [self.in_units(f"coalesce(width, {number})")] * 6
             forms += [self.in_units(f"coalesce(width, (SELECT {number}))")] * 2
@@ -119,11 +123,29 @@ def filtered(query, conditions):
     return select(outputs, f"FROM ({query.sql}) x{clause('WHERE', conditions, ' AND ')}")
 
 
-def joined(sessions, query, about):
+def key_equalities(sessions, columns):
+    """Join conditions on some keys, which are the first of these columns."""
+    choose = sessions.scope.choose
+    equalities = []
+    for key, column in zip(sessions.keys, columns, strict=False):
+        if key.example.isdigit():
+            value = choose.one_of("o.width % 4", "(o.width % 3)::bigint")
+        elif key.example == "'c1'":
+            value = "'c' || o.width % 3"
+        elif key.example in ("true", "false"):
+            value = "(o.width > 5)"
+        else:
+            continue
+        equalities.append(" = ".join(choose.shuffled([column.name, value])))
+    return choose.some_of(equalities, 0.7)
+
+
+def joined(sessions, query):
     """The period comes from the other side of a join, which the server may have flattened."""
     choose = sessions.scope.choose
     sessions.outer = choose.one_of("o.width", "o.width", "(o.width + p.step)")
-    condition = " AND ".join(about() for _ in range(choose.one_of(1, 1, 2)))
+    periods = [sessions.about_session("span") for _ in range(choose.one_of(1, 1, 2))]
+    condition = " AND ".join(periods + key_equalities(sessions, query.columns))
     rows = choose.one_of(
         "(VALUES (3), (40), (NULL), (3), (900)) o (width)",
         "generate_series(0, 120, 40) o (width)",
@@ -175,7 +197,7 @@ def recent_sessions(scope, table):
         return select(outputs, f"{rest} HAVING {sessions.about_session(call)}")
     query = select(outputs, rest + choose.one_of(*[""] * 7, " HAVING count(*) > 1"))
     if form == "join" and not table.is_large():
-        return joined(sessions, query, lambda: sessions.about_session("span"))
+        return joined(sessions, query)
     if form == "limit":
         ordered = choose.one_of("span", "span", "lower(span)", "upper(span)")
         return first_or_last(scope, query, ordered)
@@ -186,7 +208,8 @@ def recent_rows(scope, table):
     choose = scope.choose
     choose_mode(scope)
     sessions = NearSessions(scope, table)
-    outputs = [("id", Column("id")), (sessions.time, Column("moment"))]
+    outputs = key_outputs(scope, sessions.keys)
+    outputs += [("id", Column("id")), (sessions.time, Column("moment"))]
     span = either(f"session_range({sessions.arguments()}) OVER w", "ref_range")
     outputs += [(span, Column("span"))]
     if choose.chance(0.5):
@@ -200,7 +223,7 @@ def recent_rows(scope, table):
 
     form = choose.one_of("time", "time", "session", "limit", "join")
     if form == "join" and not table.is_large():
-        return joined(sessions, query, lambda: sessions.about_session("span"))
+        return joined(sessions, query)
     if form == "limit":
         return first_or_last(scope, query, choose.one_of("moment", "span"))
     if form == "time":

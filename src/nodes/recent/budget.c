@@ -8,10 +8,9 @@
  */
 #include "postgres.h"
 
-#include "nodes/recent/budget.h"
+#include "utils/float.h"
 
-/* What a search may cost.  If it fails, the query is this much slower than a full read. */
-#define SEARCH_ALLOWANCE 0.2
+#include "nodes/recent/budget.h"
 
 /* The cost of READ_PERIOD. */
 double
@@ -27,9 +26,13 @@ budget_cost(const Budget *budget, Period span)
 void
 budget_begin_scan(const Budget *budget, Spending *spent)
 {
-	double debt = spent->periods + spent->searching + spent->rows - budget->per_rescan;
+	double debt = spent->periods + spent->searching + spent->rows +
+				  budget->per_restart - budget->per_rescan;
 
-	*spent = (Spending){.periods = budget->per_rescan > 0 ? Max(debt, 0) : 0};
+	*spent = (Spending){0};
+	if (budget->join_allowance > 0)
+		spent->periods =
+			debt > budget->join_allowance ? get_float8_infinity() : Max(debt, 0);
 }
 
 /* May a span be read, whose cost has been added?  Most periods need a round on each side. */
@@ -39,7 +42,17 @@ budget_allows(const Budget *budget, const Spending *spent, Period span)
 	return !budget->limited ||
 		   (span.from >= budget->reach.from && span.to <= budget->reach.to &&
 			spent->periods <= 1 && spent->rows <= 1 &&
-			spent->searching <= SEARCH_ALLOWANCE + SIDES * budget->per_read);
+			spent->searching <= budget->allowance + SIDES * budget->per_read);
+}
+
+/* How long a span READ_PERIOD can read at this cost. */
+int64
+budget_length(const Budget *budget, double cost)
+{
+	if (!budget->limited || budget->history.empty || budget->per_history <= cost)
+		return PG_INT64_MAX;
+	return ticks_from_double(period_length(budget->history) * cost /
+							 budget->per_history);
 }
 
 /* The times among which the first or the last row may be sought. */
@@ -47,17 +60,13 @@ Period
 budget_search_span(const Budget *budget, Side inward)
 {
 	Period span = budget->reach;
-	double length;
+	int64 length = budget_length(budget, budget->allowance);
 
-	if (!budget->limited || budget->history.empty ||
-		budget->per_history <= SEARCH_ALLOWANCE)
+	if (length == PG_INT64_MAX)
 		return span;
-	length = period_length(budget->history) * SEARCH_ALLOWANCE / budget->per_history;
 	if (inward == LATER)
-		span.to =
-			Min(span.to, ticks_from_double((double) budget->history.from + length));
+		span.to = Min(span.to, clamp_ticks((int128) budget->history.from + length));
 	else
-		span.from =
-			Max(span.from, ticks_from_double((double) budget->history.to - length));
+		span.from = Max(span.from, clamp_ticks((int128) budget->history.to - length));
 	return span;
 }

@@ -36,9 +36,12 @@
 	((to)->rteperminfos = copyObject((from)->rteperminfos))
 #define subquery_scan_path(root, rel, input, outer) \
 	create_subqueryscan_path(root, rel, input, false, NIL, outer)
+#define implied_equalities(root, both, outer, rel) \
+	generate_join_implied_equalities(root, both, outer, rel, NULL)
 #else
 #define subquery_scan_path(root, rel, input, outer) \
 	create_subqueryscan_path(root, rel, input, NIL, outer)
+#define implied_equalities generate_join_implied_equalities
 #define copy_permissions(to, from) ((void) 0)
 #endif
 

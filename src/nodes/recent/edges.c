@@ -129,14 +129,12 @@ edges_close(Edges *edges, Side side, int64 unread, int64 gap)
 	edges->open[side] = list_truncate(edges->open[side], kept);
 }
 
-/* Should the open keys be read one by one?  Equality cannot find a NULL. */
+/* Can the open keys be read one by one?  Equality cannot find a NULL. */
 bool
-edges_favor_probes(const Edges *edges, Side side)
+edges_allow_probes(const Edges *edges, Side side)
 {
 	ListCell *cell;
 
-	if (list_length(edges->open[side]) > edges->plan->few_keys)
-		return false;
 	foreach (cell, edges->open[side])
 		if (((EdgeKey *) lfirst(cell))->has_null)
 			return false;

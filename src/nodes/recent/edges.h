@@ -17,6 +17,8 @@ typedef struct EdgeKey
 	/* By side: may an unread row continue the key's rows, and where do those end? */
 	bool open[SIDES];
 	int64 reach[SIDES];
+
+	int samples; /* in how many successive ones it had a row */
 } EdgeKey;
 
 typedef struct Edges
@@ -35,7 +37,7 @@ extern bool edges_overflow(const Edges *edges);
 extern EdgeKey *edges_find(Edges *edges, TupleTableSlot *row, bool create);
 extern void edges_reach(Edges *edges, EdgeKey *key, Side side, int64 position);
 extern void edges_close(Edges *edges, Side side, int64 unread, int64 gap);
-extern bool edges_favor_probes(const Edges *edges, Side side);
+extern bool edges_allow_probes(const Edges *edges, Side side);
 extern void edges_set_params(Edges *edges, const EdgeKey *key, ParamExecData *params);
 
 /*
@@ -46,6 +48,14 @@ static inline int64
 position_on(Side side, int64 time)
 {
 	return side == LATER ? time : ~time;
+}
+
+/* The times from one position to another that is further out. */
+static inline Period
+span_on(Side side, int64 inner, int64 outer)
+{
+	return side == LATER ? (Period){inner, outer, false}
+						 : (Period){~outer, ~inner, false};
 }
 
 static inline bool

@@ -65,6 +65,12 @@ ticks_from_double(double ticks)
 	return ticks < 0 ? PG_INT64_MIN : PG_INT64_MAX;
 }
 
+static inline bool
+period_is_all_time(Period period)
+{
+	return period.from == PG_INT64_MIN && period.to == PG_INT64_MAX;
+}
+
 static inline double
 period_length(Period period)
 {

@@ -27,30 +27,32 @@ unpack_bytes(void *bytes, int size, const Const *packed)
 	memcpy(bytes, VARDATA(DatumGetPointer(packed->constvalue)), size);
 }
 
+/* Where a plan has its lists, in the order in which they are packed. */
+static const Size list_offsets[] = {
+	offsetof(RecentPlan, bounds),		offsetof(RecentPlan, bound_kinds),
+	offsetof(RecentPlan, limits),		offsetof(RecentPlan, gaps),
+	offsetof(RecentPlan, gap_units),	offsetof(RecentPlan, doubtful_gaps),
+	offsetof(RecentPlan, key_columns),	offsetof(RecentPlan, key_operators),
+	offsetof(RecentPlan, key_params),	offsetof(RecentPlan, reads),
+	offsetof(RecentPlan, missing_index)};
+
 List *
 recent_plan_pack(const RecentPlan *plan)
 {
-	Node *scalars = pack_bytes(plan, SCALARS_SIZE);
+	List *packed = NIL;
 
-	return list_concat(
-		list_make5(scalars, plan->bounds, plan->bound_kinds, plan->limits, plan->gaps),
-		list_make5(plan->key_columns, plan->key_operators, plan->key_params,
-				   plan->reads, plan->gap_units));
+	for (Size i = 0; i < lengthof(list_offsets); i++)
+		packed =
+			lappend(packed, *(List *const *) ((const char *) plan + list_offsets[i]));
+	return lappend(packed, pack_bytes(plan, SCALARS_SIZE));
 }
 
 void
 recent_plan_unpack(RecentPlan *plan, List *packed)
 {
-	unpack_bytes(plan, SCALARS_SIZE, linitial(packed));
-	plan->bounds = list_nth(packed, 1);
-	plan->bound_kinds = list_nth(packed, 2);
-	plan->limits = list_nth(packed, 3);
-	plan->gaps = list_nth(packed, 4);
-	plan->key_columns = list_nth(packed, 5);
-	plan->key_operators = list_nth(packed, 6);
-	plan->key_params = list_nth(packed, 7);
-	plan->reads = list_nth(packed, 8);
-	plan->gap_units = list_nth(packed, 9);
+	for (Size i = 0; i < lengthof(list_offsets); i++)
+		*(List **) ((char *) plan + list_offsets[i]) = list_nth(packed, (int) i);
+	unpack_bytes(plan, SCALARS_SIZE, llast(packed));
 }
 
 Node *

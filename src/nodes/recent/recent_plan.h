@@ -10,14 +10,15 @@
 #include "nodes/recent/budget.h"
 #include "nodes/recent/scale.h"
 
-/* The node's subplans.  The first three return the columns of its scan slot. */
+/* The node's subplans.  The first four return the columns of its scan slot. */
 typedef enum ReadKind
 {
-	READ_PERIOD,  /* the rows between two times */
-	READ_KEY,	  /* likewise, but for one key; optional */
-	READ_UNTIMED, /* with a limit: the rows without a time */
-	READ_EDGE,	  /* with a limit: the first or the last time between two; optional */
-	READ_GAPS	  /* this and any further one: a table's column of gaps */
+	READ_PERIOD,	/* the rows between two times */
+	READ_KEY,		/* likewise, but for one key; optional */
+	READ_WHOLE_KEY, /* all rows of one key, if no index also has the time; optional */
+	READ_UNTIMED,	/* with a limit: the rows without a time */
+	READ_EDGE,		/* with a limit: the first or the last time between two; optional */
+	READ_GAPS		/* this and any further one: a table's column of gaps */
 } ReadKind;
 
 #define NO_PARAM (-1)
@@ -41,14 +42,16 @@ typedef struct RecentPlan
 	/* Like SessionPlan's, these expressions are kept from setrefs.c. */
 	List *bounds;
 	List *bound_kinds;
-	List *limits;	 /* LIMIT, and OFFSET if any; NIL if there are bounds */
-	List *gaps;		 /* no row's gap is longer than all of these and of READ_GAPS */
-	List *gap_units; /* for each of both; see gap_unit() */
+	List *limits;		 /* LIMIT, and OFFSET if any; NIL if there are bounds */
+	List *gaps;			 /* no row's gap is longer than all of these and of READ_GAPS */
+	List *gap_units;	 /* for each of both; see gap_unit() */
+	List *doubtful_gaps; /* those of "gaps" that are to be tried first; see trial.c */
 
 	List *key_columns;
 	List *key_operators;
-	List *key_params; /* for READ_KEY; NO_PARAM for a key that it ignores */
-	List *reads;	  /* by ReadKind, a SubPlan or NULL */
+	List *key_params;	 /* for READ_KEY; NO_PARAM for a key that it ignores */
+	List *reads;		 /* by ReadKind, a SubPlan or NULL */
+	List *missing_index; /* for EXPLAIN: Strings, a table and its columns; or NIL */
 } RecentPlan;
 
 extern List *recent_plan_pack(const RecentPlan *plan);

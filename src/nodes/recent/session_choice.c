@@ -10,6 +10,7 @@
 #include "commands/explain.h"
 #include "jit/jit.h"
 
+#include "nodes/recent/buckets.h"
 #include "nodes/recent/state.h"
 
 typedef struct ChoiceNode
@@ -17,32 +18,51 @@ typedef struct ChoiceNode
 	SessionNode node;  /* only for node_next_row() */
 	PlanState *full;   /* the inner plan */
 	PlanState *chosen; /* NULL at the start of a scan */
+	Buckets *buckets;  /* for a join: what the inner plan returned */
 	int64 full_reads;  /* for EXPLAIN */
 } ChoiceNode;
+
+/* The items of custom_private. */
+enum
+{
+	CHOICE_COLUMNS,
+	CHOICE_IS_JOINED,
+	CHOICE_ROW_HASHES,
+	CHOICE_OUTER_HASHES
+};
 
 static void
 choice_begin(CustomScanState *css, EState *estate, int eflags)
 {
 	ChoiceNode *node = (ChoiceNode *) css;
 	Plan *plan = css->ss.ps.plan;
+	List *private = ((CustomScan *) plan)->custom_private;
 	int jit_flags = estate->es_jit_flags;
 
 	/* One plan has few rows and the other is not expected to run, so compile neither. */
 	estate->es_jit_flags = PGJIT_NONE;
 	node->node.slot = css->ss.ss_ScanTupleSlot;
 	outerPlanState(css) = ExecInitNode(outerPlan(plan), estate, eflags);
-
-	/* A Material keeps its rows only if it is told to expect a rescan. */
-	if (IsA(innerPlan(plan), Material))
-		eflags |= EXEC_FLAG_REWIND;
 	node->full = innerPlanState(css) = ExecInitNode(innerPlan(plan), estate, eflags);
 	estate->es_jit_flags = jit_flags;
+	if (intVal(list_nth(private, CHOICE_IS_JOINED)))
+		node->buckets = buckets_create(node->full, list_nth(private, CHOICE_ROW_HASHES),
+									   list_nth(private, CHOICE_OUTER_HASHES));
+}
+
+static inline bool
+reads_buckets(const ChoiceNode *node)
+{
+	return node->buckets != NULL && node->chosen == node->full;
 }
 
 static inline bool
 choice_fill(CustomScanState *css, TupleTableSlot *slot)
 {
-	return borrow_row(slot, ExecProcNode(((ChoiceNode *) css)->chosen));
+	ChoiceNode *node = (ChoiceNode *) css;
+
+	return borrow_row(slot, reads_buckets(node) ? buckets_next(node->buckets)
+												: ExecProcNode(node->chosen));
 }
 
 static TupleTableSlot *
@@ -52,10 +72,13 @@ choice_exec(CustomScanState *css)
 
 	if (node->chosen == NULL)
 	{
-		bool found = recent_search(outerPlanState(css));
+		bool found = !(node->buckets != NULL && buckets_are_current(node->buckets)) &&
+					 recent_search(outerPlanState(css));
 
 		node->chosen = found ? outerPlanState(css) : node->full;
 		node->full_reads += !found;
+		if (reads_buckets(node))
+			buckets_begin_scan(node->buckets);
 	}
 	return node_next_row(css, choice_fill);
 }
@@ -65,7 +88,7 @@ choice_rescan(CustomScanState *css)
 {
 	ChoiceNode *node = (ChoiceNode *) css;
 
-	if (node->chosen != NULL && node->chosen->chgParam == NULL)
+	if (node->chosen != NULL && node->chosen->chgParam == NULL && !reads_buckets(node))
 		ExecReScan(node->chosen);
 	node->chosen = NULL;
 }
@@ -73,8 +96,12 @@ choice_rescan(CustomScanState *css)
 static void
 choice_end(CustomScanState *css)
 {
+	ChoiceNode *node = (ChoiceNode *) css;
+
+	if (node->buckets != NULL)
+		buckets_clear(node->buckets);
 	ExecEndNode(outerPlanState(css));
-	ExecEndNode(((ChoiceNode *) css)->full);
+	ExecEndNode(node->full);
 }
 
 static void
@@ -109,7 +136,7 @@ choice_create(CustomScan *scan)
 	node->node.css.methods = &choice_exec_methods;
 
 	/* As in node_create(), EXPLAIN is to follow the columns down to the outer plan. */
-	scan->custom_scan_tlist = scan->custom_private;
+	scan->custom_scan_tlist = list_nth(scan->custom_private, CHOICE_COLUMNS);
 	return (Node *) node;
 }
 

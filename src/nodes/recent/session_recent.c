@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "nodes/recent/state.h"
+#include "nodes/recent/trial.h"
 
 static void
 recent_begin(CustomScanState *css, EState *estate, int eflags)
@@ -25,6 +26,11 @@ recent_begin(CustomScanState *css, EState *estate, int eflags)
 	node->limits = ExecInitExprList(node->plan.limits, state);
 	node->gaps = ExecInitExprList(node->plan.gaps, state);
 	node->user = GetUserId();
+
+	/* Once the plan runs, it may be in parallel mode. */
+	node->gaps_fail = !(eflags & EXEC_FLAG_EXPLAIN_ONLY) &&
+					  !all_evaluate_without_error(node->plan.doubtful_gaps,
+												  estate->es_param_list_info);
 	node->read_context = AllocSetContextCreate(
 		CurrentMemoryContext, "SessionRecent read", ALLOCSET_DEFAULT_SIZES);
 	node->row = ExecInitExtraTupleSlot(estate, node->node.slot->tts_tupleDescriptor,
@@ -120,6 +126,20 @@ explain_time(const char *label, TimeKind kind, int64 ticks, ExplainState *es)
 		es);
 }
 
+/* As in CREATE INDEX, after ON. */
+static char *
+index_text(List *names)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	for_each_from (cell, names, 1)
+		appendStringInfo(&text, "%s%s", text.len > 0 ? ", " : "",
+						 quote_identifier(strVal(lfirst(cell))));
+	return psprintf("%s (%s)", quote_identifier(strVal(linitial(names))), text.data);
+}
+
 static void
 recent_explain(CustomScanState *css, List *ancestors, ExplainState *es)
 {
@@ -131,6 +151,8 @@ recent_explain(CustomScanState *css, List *ancestors, ExplainState *es)
 						: node->plan.inward == LATER ? "the first sessions"
 													 : "the last sessions",
 						es);
+	if (node->search_failed && node->plan.missing_index != NIL)
+		ExplainPropertyText("Missing Index", index_text(node->plan.missing_index), es);
 	if (!es->analyze || node->extent.empty)
 		return;
 	ExplainPropertyText("Longest Gap",

@@ -14,6 +14,7 @@
 typedef struct Frontier
 {
 	bool done;
+	bool sampled; /* has sampling.c looked beyond it? */
 	int64 unread; /* the first position that has not been read */
 	int64 step;
 } Frontier;
@@ -32,6 +33,7 @@ typedef struct RecentNode
 	TupleTableSlot *stored; /* from "sort" or "found" */
 	Edges edges;
 	Spending spent;
+	bool gaps_fail; /* does one of the plan's doubtful_gaps? */
 
 	/* The current scan */
 	Tuplestorestate *found; /* the rows to return; NULL before the search */
@@ -49,10 +51,16 @@ typedef struct RecentNode
 	int64 room;			  /* how many more rows it may sort */
 	int64 outermost;	  /* the least position among its rows */
 
+	/* The current sample */
+	int samples;		/* how many came before it */
+	bool persists;		/* has an open key a row in it, and in all of those? */
+	int64 sampled_rows; /* of open keys, in all */
+
 	/* For EXPLAIN, over all scans */
 	Period extent;
 	int64 longest_gap;
 	int64 rounds;
+	bool search_failed;
 } RecentNode;
 
 /* Receives node->row.  "time" means nothing if the row has none. */
@@ -65,6 +73,17 @@ extern bool read_edge(RecentNode *node, Period span, int64 *time);
 extern int64 read_longest_gap(RecentNode *node);
 extern Period read_period(RecentNode *node);
 extern int64 read_limit(RecentNode *node);
+
+/* sampling.c */
+typedef enum Outlook
+{
+	OUTLOOK_ENDS,		/* or nothing is known */
+	OUTLOOK_ENDLESS,	/* an open key goes on further than the rounds can follow */
+	OUTLOOK_WHOLE_KEYS, /* likewise, but READ_WHOLE_KEY can */
+	OUTLOOK_MIXED /* ask again after a round, when the keys that do end have closed */
+} Outlook;
+
+extern Outlook sample_ahead(RecentNode *node);
 
 /* widening.c */
 extern bool find_recent_rows(RecentNode *node);

@@ -24,7 +24,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/float.h"
 #include "utils/typcache.h"
 
 #include "nodes/recent/state.h"
@@ -35,20 +34,15 @@
 /* The first round after a period reads two gaps, or this part of the period if longer. */
 #define FIRST_STEP_DIVISOR 16
 
+/* A round that costs more than this, of a full read, is worth sampling for. */
+#define SAMPLING_COST 0.002
+
 /* Everything up to this position has been read. */
 static void
 advance(Frontier *frontier, int64 position)
 {
 	frontier->done = position == PG_INT64_MAX;
 	frontier->unread = position + !frontier->done;
-}
-
-/* The times from one position to another that is further out. */
-static Period
-span_on(Side side, int64 inner, int64 outer)
-{
-	return side == LATER ? (Period){inner, outer, false}
-						 : (Period){~outer, ~inner, false};
 }
 
 /* Ask the budget, and note the span for EXPLAIN. */
@@ -74,6 +68,10 @@ static void
 keep_period_row(RecentNode *node, int64 time)
 {
 	keep_row(node, time);
+
+	/* The rows of a single key's period could not be priced in advance. */
+	if (node->plan.budget.all_rows == 0 && node->plan.budget.join_allowance > 0)
+		node->spent.rows += node->plan.budget.per_row;
 	for (Side side = 0; side < SIDES; side++)
 	{
 		const Frontier *frontier = &node->frontiers[side];
@@ -100,21 +98,21 @@ collect_row(RecentNode *node, int64 time)
 		tuplesort_puttupleslot(node->sort, node->row);
 }
 
-/* Collect the rows of these EdgeKeys, or if there are none, of all keys. */
+/* Collect the rows of all keys with READ_PERIOD, or else those of each open key. */
 static bool
-collect_rows(RecentNode *node, Period span, List *probes)
+collect_rows(RecentNode *node, ReadKind kind, Period span)
 {
 	ListCell *cell;
 
 	node->probe = NULL;
-	if (probes == NIL)
-		return read_rows(node, READ_PERIOD, span, collect_row);
-	foreach (cell, probes)
+	if (kind == READ_PERIOD)
+		return read_rows(node, kind, span, collect_row);
+	foreach (cell, node->edges.open[node->side])
 	{
 		node->probe = lfirst(cell);
 		edges_set_params(&node->edges, node->probe,
 						 node->node.css.ss.ps.state->es_param_exec_vals);
-		if (!read_rows(node, READ_KEY, span, collect_row))
+		if (!read_rows(node, kind, span, collect_row))
 			return false;
 	}
 	return true;
@@ -167,31 +165,42 @@ begin_sort(const RecentNode *node)
 								&(Oid){InvalidOid}, &(bool){false}, work_mem, NULL, 0);
 }
 
+/* A read's cost as a part of READ_PERIOD's.  sample_ahead() prices READ_WHOLE_KEY. */
+static double
+relative_cost(const RecentNode *node, ReadKind kind)
+{
+	if (kind == READ_KEY)
+		return node->plan.budget.per_key * list_length(node->edges.open[node->side]);
+	return kind == READ_PERIOD ? 1 : 0;
+}
+
+static double
+round_cost(const RecentNode *node, ReadKind kind, int64 last)
+{
+	Period span = span_on(node->side, node->frontiers[node->side].unread, last);
+
+	return budget_cost(&node->plan.budget, span) * relative_cost(node, kind);
+}
+
 /*
  * Read node->side as far as the position "last", or return false to give up.  If that
  * has more than "room" rows, keep none, and only move the frontier to the first.
  */
 static bool
-read_round(RecentNode *node, int64 last, int64 room)
+read_round(RecentNode *node, ReadKind kind, int64 last, int64 room)
 {
 	Frontier *frontier = &node->frontiers[node->side];
-	const Budget *budget = &node->plan.budget;
 	Period span = span_on(node->side, frontier->unread, last);
-	List *probes = !node->searching && edges_favor_probes(&node->edges, node->side)
-					   ? node->edges.open[node->side]
-					   : NIL;
 	bool complete;
 
-	node->spent.searching +=
-		budget_cost(budget, span) *
-		(probes != NIL ? list_length(probes) * budget->per_key : 1);
+	node->spent.searching += round_cost(node, kind, last);
 	if (!may_read(node, span))
 		return false;
 	node->rounds++;
 	node->sort = begin_sort(node);
 	node->room = room;
 	node->outermost = last;
-	complete = collect_rows(node, span, probes);
+	complete = collect_rows(node, kind, span);
 
 	if (node->room < 0)
 		frontier->unread = node->outermost;
@@ -218,6 +227,29 @@ end_of_round(const RecentNode *node, Side side)
 	return frontier->unread <= limit ? Min(last, limit) : last;
 }
 
+/* Choose how to read on from the frontier, and do so, or return false to give up. */
+static bool
+next_round(RecentNode *node)
+{
+	Frontier *frontier = &node->frontiers[node->side];
+	int64 last = end_of_round(node, node->side);
+	bool by_key = !node->searching &&
+				  list_length(node->edges.open[node->side]) <= node->plan.few_keys &&
+				  edges_allow_probes(&node->edges, node->side);
+	ReadKind kind = by_key ? READ_KEY : READ_PERIOD;
+	Outlook outlook = OUTLOOK_ENDS;
+
+	if (!node->searching && !frontier->sampled &&
+		round_cost(node, kind, last) > SAMPLING_COST)
+	{
+		outlook = sample_ahead(node);
+		frontier->sampled = outlook != OUTLOOK_MIXED;
+	}
+	if (outlook == OUTLOOK_WHOLE_KEYS)
+		return read_round(node, READ_WHOLE_KEY, PG_INT64_MAX, PG_INT64_MAX);
+	return outlook != OUTLOOK_ENDLESS && read_round(node, kind, last, PG_INT64_MAX);
+}
+
 /* Read on until no key is open on a side, and enough stretches are complete. */
 static bool
 widen(RecentNode *node, Side side)
@@ -234,7 +266,7 @@ widen(RecentNode *node, Side side)
 		node->searching = node->wanted > 0 && node->stretches - open < node->wanted;
 		if (!node->searching && open == 0)
 			break;
-		if (!read_round(node, end_of_round(node, side), PG_INT64_MAX))
+		if (!next_round(node))
 			return false;
 	}
 	return true;
@@ -256,10 +288,11 @@ find_period(RecentNode *node)
 	if (!may_read(node, period))
 		return false;
 
+	node->frontiers[EARLIER] = node->frontiers[LATER] =
+		(Frontier){.step = ticks_from_double(
+					   Max(2.0 * (double) node->gap, length / FIRST_STEP_DIVISOR))};
 	advance(&node->frontiers[EARLIER], position_on(EARLIER, period.from));
 	advance(&node->frontiers[LATER], position_on(LATER, period.to));
-	node->frontiers[EARLIER].step = node->frontiers[LATER].step =
-		ticks_from_double(Max(2.0 * (double) node->gap, length / FIRST_STEP_DIVISOR));
 	return read_rows(node, READ_PERIOD, period, keep_period_row) &&
 		   widen(node, EARLIER) && widen(node, LATER);
 }
@@ -278,7 +311,7 @@ skip_to_edge(RecentNode *node, Frontier *frontier)
 		return true;
 	}
 	frontier->done = true;
-	return span.from == PG_INT64_MIN && span.to == PG_INT64_MAX;
+	return period_is_all_time(span);
 }
 
 /*
@@ -298,7 +331,7 @@ find_limit(RecentNode *node)
 				   .step = clamp_ticks(Max((int128) node->gap * 2, plan->first_step))};
 	if (list_nth(node->reads, READ_EDGE) != NULL
 			? !skip_to_edge(node, frontier)
-			: !read_round(node, position_on(plan->inward, plan->edge_hint),
+			: !read_round(node, READ_PERIOD, position_on(plan->inward, plan->edge_hint),
 						  plan->first_rows))
 		return false;
 
@@ -311,6 +344,8 @@ find_limit(RecentNode *node)
 bool
 find_recent_rows(RecentNode *node)
 {
+	if (node->gaps_fail)
+		return false;
 	budget_begin_scan(&node->plan.budget, &node->spent);
 	node->stretches = 0;
 	node->wanted = read_limit(node);
@@ -318,8 +353,9 @@ find_recent_rows(RecentNode *node)
 	node->longest_gap = Max(node->longest_gap, node->gap);
 	if (node->limits != NIL ? find_limit(node) : find_period(node))
 		return true;
+	node->search_failed |= node->spent.periods <= 1 && !edges_overflow(&node->edges);
 
-	/* A join's later scans take the full read's result too. */
-	node->spent.periods = get_float8_infinity();
+	/* SessionChoice asks again only when a new full read would be needed. */
+	node->spent = (Spending){0};
 	return false;
 }

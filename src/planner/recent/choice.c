@@ -13,9 +13,12 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
+#include "utils/selfuncs.h"
 
 #include "core/column.h"
+#include "nodes/recent/buckets.h"
 #include "nodes/recent/compat.h"
+#include "planner/path.h"
 #include "planner/recent/recent.h"
 #include "planner/recent/request.h"
 
@@ -35,21 +38,37 @@ request_of(PlannerInfo *root)
 }
 
 /*
+ * Without SessionChoice, the parent's scan and its conditions could be under the Gather.
+ * These nodes can test them there instead, so that workers send only the period's rows.
+ */
+static bool
+can_filter(const CustomScanMethods *methods)
+{
+	return methods == &session_hash_aggregate_methods ||
+		   methods == &session_aggregate_methods || methods == &session_window_methods;
+}
+
+/*
  * The path to fall back on.  add_path() prefers a sorted one to a Gather of about the
  * same cost, but that order is of no use here, and the hashed nodes are the faster.
  */
 Path *
-best_full_path(PlannerInfo *root, RelOptInfo *rel)
+best_full_path(const Request *request, RelOptInfo *rel)
 {
 	Path *cheapest = linitial(rel->pathlist);
+	double sent = cheapest->rows;
 	Path *partial;
 	Path *gather;
 
 	if (rel->partial_pathlist == NIL)
 		return cheapest;
 	partial = linitial(rel->partial_pathlist);
-	gather = (Path *) create_gather_path(root, rel, partial, partial->pathtarget, NULL,
-										 &cheapest->rows);
+	if (request->conditions != NIL && is_session_path(partial) &&
+		can_filter(((SessionPath *) partial)->methods))
+		sent = clamp_row_est(sent * DEFAULT_RANGE_INEQ_SEL);
+	gather = (Path *) create_gather_path(request->root, rel, partial,
+										 partial->pathtarget, NULL, &sent);
+	gather->rows = cheapest->rows;
 	return gather->total_cost <= cheapest->total_cost * COST_FUZZ ? gather : cheapest;
 }
 
@@ -64,11 +83,23 @@ set_full_paths_aside(Request *request, RelOptInfo *rel)
 	*request_of(request->root) = request;
 }
 
+static void
+filter_in_workers(Plan *full, List *conditions)
+{
+	Plan *partial = outerPlan(full);
+
+	if (IsA(full, Gather) && IsA(partial, CustomScan) &&
+		can_filter(((CustomScan *) partial)->methods))
+		partial->qual = list_concat_copy(partial->qual, copyObject(conditions));
+}
+
 static Plan *
 plan_choice_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 				 List *clauses, List *inputs)
 {
+	const Request *request = *request_of(root);
 	CustomScan *scan = makeNode(CustomScan);
+	List *columns = NIL;
 	ListCell *cell;
 
 	scan->scan.plan.targetlist = tlist;
@@ -76,14 +107,20 @@ plan_choice_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tli
 	scan->methods = &session_choice_methods;
 	outerPlan(scan) = linitial(inputs);
 	innerPlan(scan) = lsecond(inputs);
+	filter_in_workers(innerPlan(scan), request->conditions);
 	scan->custom_scan_tlist = copyObject(outerPlan(scan)->targetlist);
 	foreach (cell, scan->custom_scan_tlist)
 	{
 		TargetEntry *column = flatCopyTargetEntry(lfirst(cell));
 
 		column->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, column);
-		scan->custom_private = lappend(scan->custom_private, column);
+		columns = lappend(columns, column);
 	}
+	scan->custom_private = list_make4(columns, makeInteger(request->outer_rels != NULL),
+									  request->row_hashes, request->outer_hashes);
+
+	/* These copies are not run.  They tell the planner which Params the node needs. */
+	scan->custom_exprs = copyObject(request->outer_hashes);
 	return (Plan *) scan;
 }
 
@@ -112,16 +149,6 @@ create_choice_path(RelOptInfo *rel, Path *few, Path *full)
 	return &choice->path;
 }
 
-/* The server would take the relation's target, which that of a window lacks. */
-static Path *
-materialized(RelOptInfo *rel, Path *input)
-{
-	Path *path = (Path *) create_material_path(rel, input);
-
-	path->pathtarget = input->pathtarget;
-	return path;
-}
-
 /* Call this when the caller of recent_input() has added its paths to "rel". */
 void
 add_choice_path(PlannerInfo *root, RelOptInfo *rel)
@@ -136,8 +163,10 @@ add_choice_path(PlannerInfo *root, RelOptInfo *rel)
 	rel->partial_pathlist = request->full_partial_paths;
 
 	if (request->outer_rels != NULL)
-		request->joined =
-			create_choice_path(rel, few, materialized(rel, request->full));
+	{
+		hash_equalities(request);
+		request->joined = create_choice_path(rel, few, request->full);
+	}
 	else if (!request->plan.budget.limited)
 	{
 		rel->pathlist = list_make1(create_choice_path(rel, few, request->full));
@@ -163,6 +192,16 @@ has_equijoin(const RelOptInfo *rel)
 	return rel->has_eclass_joins;
 }
 
+static double
+outer_rows(PlannerInfo *root, const Request *request)
+{
+	double rows = 1;
+
+	foreach_member (relid, request->outer_rels)
+		rows *= clamp_row_est(find_base_rel(root, relid)->rows);
+	return rows;
+}
+
 /*
  * The cost for one outer row.  If the other way to join is a nested loop over all
  * sessions, the node is never much worse than that, since it gives up in time.  Then a
@@ -173,13 +212,29 @@ static Cost
 cost_per_loop(PlannerInfo *root, const RelOptInfo *rel, const Request *request)
 {
 	const Budget *budget = &request->plan.budget;
-	Cost shared = request->full->total_cost / 2;
+	Cost shared = request->full->total_cost / 2 / outer_rows(root, request);
 
-	if (budget->per_read >= budget->per_rescan || has_equijoin(rel))
+	if (budget->per_read >= budget->per_row * request->full->rows || has_equijoin(rel))
 		return RESTART_COST + request->joined->total_cost;
-	foreach_member (relid, request->outer_rels)
-		shared /= clamp_row_est(find_base_rel(root, relid)->rows);
 	return RESTART_COST + Min(shared, request->joined->total_cost);
+}
+
+/*
+ * The scans of a join share a budget.  Where a hash join was the alternative, it has
+ * room for only about the outer rows that made this path look better.
+ */
+static void
+set_join_budget(PlannerInfo *root, Request *request, Cost per_loop)
+{
+	Budget *budget = &request->plan.budget;
+	Cost full = Max(request->full->total_cost, 1);
+	double expected = outer_rows(root, request) * per_loop / full;
+
+	budget->per_restart = RESTART_COST / full;
+	budget->per_rescan =
+		budget->per_row * request->full->rows / buckets_wanted(request->row_hashes);
+	budget->join_allowance =
+		request->row_hashes == NIL ? 1 : Max(2 * expected, SEARCH_ALLOWANCE);
 }
 
 /* Give the scan of a subquery a parameterized path, if a join gives it a period. */
@@ -197,6 +252,7 @@ add_joined_path(PlannerInfo *root, RelOptInfo *rel)
 		create_pathtarget(level, level->processed_tlist));
 	path = (Path *) subquery_scan_path(root, rel, path, request->outer_rels);
 	path->startup_cost = path->total_cost = cost_per_loop(root, rel, request);
+	set_join_budget(root, request, path->total_cost);
 	if (!request->plan.budget.limited)
 	{
 		path->startup_cost = path->total_cost = 0;

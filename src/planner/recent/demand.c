@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
@@ -23,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "nodes/recent/compat.h"
 #include "planner/marker.h"
 #include "planner/recent/request.h"
 #include "window/window.h"
@@ -75,6 +77,16 @@ find_scan(PlannerInfo *root)
 	return first;
 }
 
+/* The expression of the sessions' level that a column of its scan stands for, or NULL. */
+Expr *
+output_of(const Request *request, const Var *column)
+{
+	TargetEntry *output =
+		get_tle_by_resno(request->root->processed_tlist, column->varattno);
+
+	return output != NULL ? output->expr : NULL;
+}
+
 static Subject
 subject_of(Node *node, const Level *level)
 {
@@ -83,12 +95,11 @@ subject_of(Node *node, const Level *level)
 
 	if (IsA(node, Var) && level->scan != NULL)
 	{
-		TargetEntry *output =
-			get_tle_by_resno(request->root->processed_tlist, ((Var *) node)->varattno);
+		Expr *output = output_of(request, (Var *) node);
 
 		if ((Index) ((Var *) node)->varno != level->scan->relid || output == NULL)
 			return SUBJECT_OTHER;
-		return subject_of((Node *) output->expr, &(Level){.request = level->request});
+		return subject_of((Node *) output, &(Level){.request = level->request});
 	}
 	if (IsA(node, FuncExpr) &&
 		(call->funcid == F_LOWER_ANYRANGE || call->funcid == F_UPPER_ANYRANGE))
@@ -180,6 +191,15 @@ is_fixed_for_loop(const Level *level, Node *value)
 		   !bms_is_member((int) level->scan->relid, pull_varnos(level->root, value));
 }
 
+/* Take the other relations' columns in a value as a LATERAL subquery would. */
+static Node *
+with_outer_params(const Request *request, Node *value)
+{
+	value = copyObject(value);
+	IncrementVarSublevelsUp(value, 1, 0);
+	return SS_replace_correlation_vars(request->root, value);
+}
+
 static bool
 add_bound(const Level *level, Node *left, Oid operator, Node * value)
 {
@@ -193,12 +213,8 @@ add_bound(const Level *level, Node *left, Oid operator, Node * value)
 		(value = bound_value(request, kind, value)) == NULL)
 		return false;
 
-	/* Take the other relations' columns as a LATERAL subquery would. */
 	if (level->joined)
-	{
-		IncrementVarSublevelsUp(value, 1, 0);
-		value = SS_replace_correlation_vars(request->root, value);
-	}
+		value = with_outer_params(request, value);
 	request->plan.bounds = lappend(request->plan.bounds, value);
 	request->plan.bound_kinds = lappend_int(request->plan.bound_kinds, kind);
 	return true;
@@ -233,13 +249,25 @@ conditions_of(const Level *level)
 							   : (List *) level->root->parse->havingQual;
 }
 
+static Node *
+replace_outputs(Node *node, Request *request)
+{
+	if (node != NULL && IsA(node, Var))
+		return (Node *) copyObject(output_of(request, (Var *) node));
+	return expression_tree_mutator(node, replace_outputs, request);
+}
+
 static void
 add_bounds(const Level *level)
 {
+	Request *request = level->request;
 	ListCell *cell;
 
 	foreach (cell, conditions_of(level))
-		add_condition(level, lfirst(cell));
+		if (add_condition(level, lfirst(cell)) && level->scan != NULL &&
+			is_parallel_safe(level->root, lfirst(cell)))
+			request->conditions =
+				lappend(request->conditions, replace_outputs(lfirst(cell), request));
 }
 
 static bool
@@ -266,6 +294,57 @@ join_clauses(Level *level)
 		if (join_clause_is_movable_to(lfirst(cell), scan))
 			clauses = lappend(clauses, lfirst(cell));
 	return clauses;
+}
+
+/* Is this a column of the scan or a session's bound?  Neither can raise an error. */
+static bool
+is_plain_output(const Level *level, Node *node)
+{
+	Var *column = (Var *) strip_relabeling((Expr *) node);
+
+	return subject_of(node, level) == SUBJECT_POINT ||
+		   (IsA(column, Var) && (Index) column->varno == level->scan->relid &&
+			column->varattno > 0);
+}
+
+static void
+add_equality(const Level *level, const OpExpr *test, Node *output, Oid operator,
+			 Node * value)
+{
+	Request *request = level->request;
+
+	if (OidIsValid(operator) && is_plain_output(level, output) &&
+		is_fixed_for_loop(level, value))
+		request->equalities =
+			lappend(request->equalities,
+					make_opclause(operator, BOOLOID, false, (Expr *) output,
+								  (Expr *) with_outer_params(request, value),
+								  InvalidOid, test->inputcollid));
+}
+
+/* Find the hashable ones among the clauses that get_baserel_parampathinfo() will. */
+static void
+add_equalities(const Level *level)
+{
+	RelOptInfo *scan = level->scan;
+	Relids outer = level->request->outer_rels;
+	Relids both = bms_union(outer, scan->relids);
+	ListCell *cell;
+
+	foreach (cell, list_concat(implied_equalities(level->root, both, outer, scan),
+							   scan->joininfo))
+	{
+		RestrictInfo *clause = lfirst(cell);
+		OpExpr *test = (OpExpr *) clause->clause;
+
+		if (!OidIsValid(clause->hashjoinoperator) ||
+			!join_clause_is_movable_into(clause, scan->relids, both))
+			continue;
+		add_equality(level, test, linitial(test->args), test->opno,
+					 lsecond(test->args));
+		add_equality(level, test, lsecond(test->args), get_commutator(test->opno),
+					 linitial(test->args));
+	}
 }
 
 /*
@@ -295,6 +374,8 @@ add_join_bounds(Level level)
 				request->outer_rels,
 				bms_difference(clause->clause_relids, level.scan->relids));
 	}
+	if (request->outer_rels != NULL)
+		add_equalities(&level);
 }
 
 static bool

@@ -17,6 +17,7 @@
 #include "utils/selfuncs.h"
 
 #include "nodes/recent/edges.h"
+#include "nodes/recent/trial.h"
 #include "planner/recent/request.h"
 
 /* Guesses: the sessions that an unknown LIMIT wants, and the rows read for each. */
@@ -33,6 +34,9 @@
 /* Of a table with many partitions, the subplans have only those near the expected span. */
 #define MANY_PARTITIONS 100
 #define NEAR_PARTITIONS 16
+
+/* For one key's first or last sessions, fewer will do: those within so many gaps, or one. */
+#define NEAR_GAPS 1000
 
 /* What a key takes in the node's table beside its values: an entry, a tuple and its edges. */
 #define KEY_OVERHEAD 96
@@ -73,12 +77,15 @@ longest_known_gap(const Request *request, Node *gaps, GapUnit unit, int64 gap)
 static int64
 guess_gap(const Request *request)
 {
+	bool safe = all_evaluate_without_error(request->plan.doubtful_gaps,
+										   request->root->glob->boundParams);
 	NullableDatum value;
 	int64 gap = 1;
 	ListCell *cell;
 
 	foreach (cell, request->plan.gaps)
-		if (estimate_value(request, lfirst(cell), &value))
+		if ((safe || IsA(lfirst(cell), Const)) &&
+			estimate_value(request, lfirst(cell), &value))
 			gap = longer_gap(
 				gap, gap_unit(request->plan.gap_units, foreach_current_index(cell)),
 				value);
@@ -156,13 +163,18 @@ choose_reach(Request *request)
 {
 	Period history = request->plan.budget.history;
 	int partitions = partitions_by_time(request);
-	double margin = period_length(history) * NEAR_PARTITIONS / partitions;
+	double width = period_length(history) / partitions;
+	double margin = width * NEAR_PARTITIONS;
+	bool one_key = request->plan.limits != NIL && request->key_quals == NIL;
 	Period reach = ALL_TIME;
 	Period span;
 
-	if (!request->plan.budget.limited || partitions <= MANY_PARTITIONS ||
-		history.empty || !guess_span(request, &span))
+	if (!request->plan.budget.limited ||
+		partitions <= (one_key ? 1 : MANY_PARTITIONS) || history.empty ||
+		!guess_span(request, &span))
 		return reach;
+	if (one_key)
+		margin = Min(margin, Max(width, NEAR_GAPS * (double) guess_gap(request)));
 	if ((double) span.from - margin > (double) history.from)
 		reach.from = ticks_from_double((double) Min(span.from, history.to) - margin);
 	if ((double) span.to + margin < (double) history.to)
@@ -236,6 +248,11 @@ estimate_reads(Request *request, List *reads, Path *path)
 		if (plan->budget.limited && plan->limits == NIL &&
 			budget_cost(&plan->budget, span) > 1)
 			return false;
+
+		/* A key that statistics do not know as frequent may well have no rows at all. */
+		if (plan->limits != NIL && plan->budget.per_read == 0 &&
+			budget_cost(&plan->budget, span) > SEARCH_ALLOWANCE)
+			plan->budget.allowance = LONG_SHOT_ALLOWANCE;
 		first = plan_rows(request, during(request, span))->path;
 		span_cost = first->total_cost;
 

@@ -15,7 +15,6 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "batch/vector.h"
 #include "planner/recent/request.h"
 
 static bool
@@ -103,13 +102,32 @@ is_gap_type(Oid type)
 	return type == INTERVALOID || type == INT8OID || type == INT4OID || type == INT2OID;
 }
 
-/* The node evaluates every branch, so one that only some rows take must not fail. */
 static bool
-is_usable_value(const Request *request, Expr *value, bool always_taken)
+has_exec_params(Node *node, void *unused)
 {
-	return is_gap_type(getBaseType(exprType((Node *) value))) &&
-		   is_fixed_for_scan((Node *) value) &&
-		   (always_taken || is_harmless(request, value));
+	if (node == NULL)
+		return false;
+	return (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
+		   expression_tree_walker(node, has_exec_params, NULL);
+}
+
+/*
+ * Can the node compute this value?  It evaluates every branch, so one that only some rows
+ * take must not fail.  If only trying can tell, this has the node do so when it starts.
+ */
+static bool
+accept_value(Request *request, Expr *value, bool always_taken)
+{
+	if (!is_gap_type(getBaseType(exprType((Node *) value))) ||
+		!is_fixed_for_scan((Node *) value))
+		return false;
+	if (always_taken || is_harmless(request, value))
+		return true;
+	if (has_exec_params((Node *) value, NULL))
+		return false;
+	request->plan.doubtful_gaps =
+		lappend(request->plan.doubtful_gaps, copyObject(value));
+	return true;
 }
 
 /* A constant in ticks or rounded up; zero if it is not a positive constant. */
@@ -219,7 +237,7 @@ add_column(Request *request, const Var *var, int64 factor)
 	request->column_units =
 		lappend(request->column_units, unit_of((Expr *) column, factor));
 	return is_gap_type(getBaseType(var->vartype)) &&
-		   var->varno != ((Var *) strip_relabeling(request->column))->varno;
+		   var->varno != time_var(request)->varno;
 }
 
 /* Is the nth of an expression's alternatives evaluated whenever the expression is? */
@@ -238,7 +256,7 @@ bound_multiple(Request *request, Expr *gap, int64 factor, bool always_taken)
 	ListCell *cell;
 
 	check_stack_depth();
-	if (is_usable_value(request, gap, always_taken))
+	if (accept_value(request, gap, always_taken))
 		return add_value(request, gap, factor);
 	gap = strip_relabeling(gap);
 	if (IsA(gap, Var))
@@ -250,7 +268,7 @@ bound_multiple(Request *request, Expr *gap, int64 factor, bool always_taken)
 
 	if (IsA(gap, MinMaxExpr) && ((MinMaxExpr *) gap)->op == IS_LEAST)
 		foreach (cell, alternatives(gap))
-			if (is_usable_value(request, lfirst(cell), always_taken))
+			if (accept_value(request, lfirst(cell), always_taken))
 				return add_value(request, unlimited_if_null(lfirst(cell)), factor);
 	foreach (cell, alternatives(gap))
 		if (!bound_multiple(request, lfirst(cell), factor,

@@ -11,9 +11,10 @@
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
-#include "batch/vector.h"
 #include "planner/recent/request.h"
 
 /*
@@ -33,24 +34,19 @@ typedef enum Access
 	ACCESS_KEY	  /* by an index that other conditions narrow first */
 } Access;
 
-static Index
-time_relid(const Request *request)
-{
-	return ((Var *) strip_relabeling(request->column))->varno;
-}
-
-/* The cheapest scan of the table in a query level, whether or not it is parallel. */
+/* The cheapest scan of the time's table in a query level, whether or not it is parallel. */
 static Path *
-largest_scan(PlannerInfo *root, Index relid)
+largest_scan(const Request *request, PlannerInfo *root)
 {
-	RelOptInfo *largest = find_base_rel(root, (int) relid);
+	int relid = (int) time_var(request)->varno;
+	RelOptInfo *largest = find_base_rel(root, relid);
 	Path *path;
 
 	for (int i = 1; i < root->simple_rel_array_size; i++)
 	{
 		RelOptInfo *rel = root->simple_rel_array[i];
 
-		if (rel != NULL && bms_is_member((int) relid, rel->top_parent_relids) &&
+		if (rel != NULL && bms_is_member(relid, rel->top_parent_relids) &&
 			rel->cheapest_total_path != NULL && !root->simple_rte_array[i]->inh &&
 			(!IS_OTHER_REL(largest) || rel->pages > largest->pages))
 			largest = rel;
@@ -77,7 +73,7 @@ limits_span(const Request *request, const IndexClause *clause)
 static Access
 access_of(const Request *request, const Read *read)
 {
-	Path *path = largest_scan(read->root, time_relid(request));
+	Path *path = largest_scan(request, read->root);
 	List *clauses;
 	ListCell *cell;
 
@@ -105,11 +101,47 @@ reads_whole_tables(const Request *request, const Read *read)
 	return access_of(request, read) == ACCESS_WHOLE;
 }
 
+/* Is READ_WHOLE_KEY worth planning?  It needs a second index, and every partition. */
+bool
+may_read_whole_keys(const Request *request, const Read *period, const Read *key)
+{
+	const Budget *budget = &request->plan.budget;
+
+	return key != NULL && budget->limited && period_is_all_time(budget->reach) &&
+		   access_of(request, period) == ACCESS_TIME &&
+		   access_of(request, key) != ACCESS_KEY &&
+		   list_length(largest_scan(request, key->root)->parent->indexlist) > 1;
+}
+
+/* The names of the time's table, of its columns that are keys, and of the time. */
+static List *
+key_index_names(const Request *request)
+{
+	Var *time = time_var(request);
+	Oid table = planner_rt_fetch(time->varno, request->root)->relid;
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, request->plan.key_columns)
+	{
+		Var *key = (Var *) strip_relabeling(
+			list_nth(request->target->exprs, lfirst_int(cell)));
+
+		if (IsA(key, Var) && key->varno == time->varno && key->varattno > 0)
+			names =
+				lappend(names, makeString(get_attname(table, key->varattno, false)));
+	}
+	if (names == NIL)
+		return NIL;
+	names = lappend(names, makeString(get_attname(table, time->varattno, false)));
+	return lcons(makeString(get_rel_name(table)), names);
+}
+
 /* An index scan over all times, in serial scans of the kind that the full read has. */
 static double
 index_slowdown(const Request *request, const Read *read, const Path *full)
 {
-	const Path *scan = largest_scan(read->root, time_relid(request));
+	const Path *scan = largest_scan(request, read->root);
 	Cost descent = 2 * random_page_cost;
 	Cost all_times = (scan->total_cost - descent) / DEFAULT_RANGE_INEQ_SEL;
 
@@ -122,21 +154,23 @@ full_read_is_short(const Request *request)
 {
 	return request->all_rows < FEW_ROWS &&
 		   request->full->total_cost < FEW_ROWS * random_page_cost &&
-		   largest_scan(request->root, time_relid(request))->pathtype != T_SeqScan;
+		   largest_scan(request, request->root)->pathtype != T_SeqScan;
 }
 
-/* Fill in the plan's budget, and few_keys. */
+/* Fill in the plan's budget, few_keys and missing_index. */
 void
 set_prices(Request *request, List *reads)
 {
 	Budget *budget = &request->plan.budget;
 	const Read *period = list_nth(reads, READ_PERIOD);
 	const Read *key = list_nth(reads, READ_KEY);
-	const Path *full = largest_scan(request->root, time_relid(request));
+	const Path *full = largest_scan(request, request->root);
 	bool batched = full->pathtype == T_SeqScan;
 	double processes = IsA(request->full, GatherPath) ? 2 : 1;
-	double scanned = find_base_rel(request->root, (int) time_relid(request))->tuples;
+	double scanned =
+		find_base_rel(request->root, (int) time_var(request)->varno)->tuples;
 
+	budget->allowance = SEARCH_ALLOWANCE;
 	if (reads_whole_tables(request, period))
 	{
 		budget->per_history = processes;
@@ -151,8 +185,6 @@ set_prices(Request *request, List *reads)
 				: 1 / clamp_row_est(request->all_rows);
 	if (budget->per_history > 0)
 		budget->all_rows = budget->per_row * request->all_rows;
-	if (request->outer_rels != NULL)
-		budget->per_rescan = budget->per_row * request->full->rows;
 	if (key != NULL && key->path->total_cost > 0)
 	{
 		request->plan.few_keys =
@@ -160,4 +192,6 @@ set_prices(Request *request, List *reads)
 		budget->per_key =
 			access_of(request, key) == ACCESS_KEY ? 0 : 1 / request->plan.few_keys;
 	}
+	if (access_of(request, key != NULL ? key : period) != ACCESS_KEY)
+		request->plan.missing_index = key_index_names(request);
 }

@@ -225,24 +225,28 @@ during(const Request *request, Period span)
 				   time_column_bound(&request->plan.scale, span.to, LATER));
 }
 
+/* The level's FROM and WHERE, for only the key that a join asks for. */
+static Query *
+make_level_query(const Request *request, List *outputs, List *quals)
+{
+	return make_query(request->root, outputs, request->root->parse->jointree,
+					  list_concat_copy(request->join_quals, quals));
+}
+
 /* The level's rows that also meet these conditions. */
 Read *
 plan_rows(const Request *request, List *quals)
 {
-	PlannerInfo *root = request->root;
-
-	return plan_query(
-		root, make_query(root, request->target->exprs, root->parse->jointree, quals),
-		quals);
+	return plan_query(request->root,
+					  make_level_query(request, request->target->exprs, quals), quals);
 }
 
 /* The time of the outermost of those. */
 Read *
 plan_edge(const Request *request, List *quals)
 {
-	PlannerInfo *root = request->root;
-	Query *query = make_query(root, list_make2(request->time, request->column),
-							  root->parse->jointree, quals);
+	Query *query =
+		make_level_query(request, list_make2(request->time, request->column), quals);
 	TypeCacheEntry *type =
 		lookup_type_cache(exprType((Node *) request->column),
 						  TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
@@ -258,7 +262,7 @@ plan_edge(const Request *request, List *quals)
 	query->limitOption = LIMIT_OPTION_COUNT;
 	query->limitCount = (Node *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
 										   Int64GetDatum(1), false, true);
-	return plan_query(root, query, quals);
+	return plan_query(request->root, query, quals);
 }
 
 /* A column of one of the level's tables, on all of its rows that the user may see. */
@@ -267,7 +271,7 @@ plan_gaps(const Request *request, Expr *column)
 {
 	RangeTblRef *table = makeNode(RangeTblRef);
 
-	table->rtindex = linitial_node(Var, pull_var_clause((Node *) column, 0))->varno;
+	table->rtindex = castNode(Var, column)->varno;
 	return plan_query(request->root,
 					  make_query(request->root, list_make1(column),
 								 makeFromExpr(list_make1(table), NULL), NIL),
@@ -278,11 +282,10 @@ plan_gaps(const Request *request, Expr *column)
 SubPlan *
 finish_read(const Request *request, const Read *read, ReadKind kind)
 {
-	static const char *const names[] = {[READ_PERIOD] = "Rows of a Span",
-										[READ_KEY] = "Rows of a Key",
-										[READ_UNTIMED] = "Rows without a Time",
-										[READ_EDGE] = "Outermost Time",
-										[READ_GAPS] = "Gaps"};
+	static const char *const names[] = {
+		[READ_PERIOD] = "Rows of a Span",		[READ_KEY] = "Rows of a Key",
+		[READ_WHOLE_KEY] = "All Rows of a Key", [READ_UNTIMED] = "Rows without a Time",
+		[READ_EDGE] = "Outermost Time",			[READ_GAPS] = "Gaps"};
 	PlannerGlobal *glob = request->root->glob;
 	Plan *plan = create_plan(read->root, read->path);
 	SubPlan *subplan = makeNode(SubPlan);

@@ -17,7 +17,6 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "batch/vector.h"
 #include "planner/marker.h"
 #include "planner/path.h"
 #include "planner/recent/recent.h"
@@ -113,17 +112,6 @@ static const CustomPathMethods recent_path_methods = {
 	.PlanCustomPath = plan_recent_path,
 };
 
-static int
-target_column(const Request *request, Expr *expression)
-{
-	ListCell *cell;
-
-	foreach (cell, request->target->exprs)
-		if (equal(strip_relabeling(lfirst(cell)), strip_relabeling(expression)))
-			return foreach_current_index(cell);
-	return NO_COLUMN;
-}
-
 /*
  * A condition that finds one value of a key, and in *param the parameter for that.
  * Only a column gets one: an expression might fail on the rows that WHERE rejects.
@@ -168,10 +156,11 @@ describe_keys(Request *request, List *keys)
 		int column = 0;
 		int param = NO_PARAM;
 
-		/* Not target_column(): a relabeling can change the collation. */
+		/* Not column_in(): a relabeling can change the collation. */
 		while (!equal(list_nth(request->target->exprs, column), key))
 			column++;
-		if (!is_fixed_by_where(request->root, clause))
+		if (!is_fixed_by_where(request->root, clause) &&
+			!fix_key_by_join(request, key, clause->eqop))
 			request->key_quals =
 				list_concat(request->key_quals,
 							key_condition(request->root, key, clause->eqop, &param));
@@ -195,9 +184,22 @@ span_conditions(Request *request)
 
 	plan->from_param = from->paramid;
 	plan->to_param = to->paramid;
-	if (reach.from == PG_INT64_MIN && reach.to == PG_INT64_MAX)
+	if (period_is_all_time(reach))
 		return span;
 	return list_concat(span, during(request, reach));
+}
+
+/* READ_WHOLE_KEY, if an index on the key alone makes that cheap. */
+static Read *
+plan_whole_key(Request *request, const Read *period, const Read *key)
+{
+	Read *read;
+
+	if (!may_read_whole_keys(request, period, key))
+		return NULL;
+	read = plan_rows(request, request->key_quals);
+	return read->path->total_cost < request->full->total_cost * SEARCH_ALLOWANCE ? read
+																				 : NULL;
 }
 
 static List *
@@ -205,6 +207,9 @@ plan_reads(Request *request)
 {
 	List *span = span_conditions(request);
 	Read *period = plan_rows(request, span);
+	Read *key = request->key_quals != NIL
+					? plan_rows(request, list_concat_copy(request->key_quals, span))
+					: NULL;
 	bool limited = request->plan.limits != NIL;
 	bool by_edge =
 		request->plan.budget.history.empty || !reads_whole_tables(request, period);
@@ -214,10 +219,7 @@ plan_reads(Request *request)
 
 	untimed->arg = request->column;
 	untimed->nulltesttype = IS_NULL;
-	reads = list_make4(period,
-					   request->key_quals != NIL
-						   ? plan_rows(request, list_concat(request->key_quals, span))
-						   : NULL,
+	reads = list_make5(period, key, plan_whole_key(request, period, key),
 					   limited ? plan_rows(request, list_make1(untimed)) : NULL,
 					   limited && by_edge ? plan_edge(request, span) : NULL);
 	foreach (cell, request->gap_columns)
@@ -332,9 +334,9 @@ create_request(PlannerInfo *root, RelOptInfo *input_rel, List *calls, Expr *time
 	request->plan.kind = time_kind_of_type(type);
 
 	/* A window's input may have only the column that its time is converted from. */
-	if (target_column(request, time) == NO_COLUMN)
+	if (column_in(request->target, time) == NO_COLUMN)
 		add_column_to_pathtarget(request->target, time, 0);
-	request->plan.time_column = target_column(request, time);
+	request->plan.time_column = column_in(request->target, time);
 	return request;
 }
 
@@ -374,7 +376,7 @@ recent_input(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel, List *ke
 
 	if (IS_DUMMY_REL(input_rel) || (!wanted && reason == FULL_READ_NONE))
 		return NULL;
-	request->full = best_full_path(root, rel);
+	request->full = best_full_path(request, rel);
 	if (wanted)
 		reason = check_request(request, keys);
 	foreach (cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))

@@ -7,6 +7,7 @@
 
 #include "nodes/pathnodes.h"
 
+#include "batch/vector.h"
 #include "nodes/recent/reasons.h"
 #include "nodes/recent/recent_plan.h"
 #include "planner/recent/time_column.h"
@@ -22,6 +23,7 @@ typedef struct Request
 	double all_rows;
 	List *gap_columns;	/* columns of joined tables, for READ_GAPS */
 	List *column_units; /* their part of the plan's gap_units */
+	List *conditions;	/* the parent's that gave bounds, in this level's terms */
 	List *key_quals;	/* for READ_KEY */
 	RecentPlan plan;
 
@@ -33,6 +35,11 @@ typedef struct Request
 
 	/* If the period comes from a join in the parent query */
 	Relids outer_rels;
+	List *
+		equalities; /* OpExprs: the scan's column or a bound of it, and an outer value */
+	List *join_quals; /* those on keys, as conditions of the reads */
+	List *row_hashes; /* of their sides, for nodes/recent/buckets.c */
+	List *outer_hashes;
 	Path *joined;
 } Request;
 
@@ -45,7 +52,12 @@ typedef struct Read
 } Read;
 
 /* demand.c */
+extern Expr *output_of(const Request *request, const Var *column);
 extern FullRead find_demand(Request *request);
+
+/* equalities.c */
+extern bool fix_key_by_join(Request *request, Expr *key, Oid equality);
+extern void hash_equalities(Request *request);
 
 /* gaps.c */
 extern bool is_fixed_for_scan(Node *node);
@@ -54,6 +66,7 @@ extern bool bound_gap(Request *request, Expr *gap);
 /* time_column.c */
 extern Expr *without_widening(Expr *expression);
 extern Period known_times(const Request *request);
+extern Var *time_var(const Request *request);
 extern int partitions_by_time(const Request *request);
 
 /* reads.c */
@@ -72,11 +85,25 @@ extern bool estimate_reads(Request *request, List *reads, Path *path);
 
 /* prices.c */
 extern bool reads_whole_tables(const Request *request, const Read *read);
+extern bool may_read_whole_keys(const Request *request, const Read *period,
+								const Read *key);
 extern bool full_read_is_short(const Request *request);
 extern void set_prices(Request *request, List *reads);
 
 /* choice.c */
-extern Path *best_full_path(PlannerInfo *root, RelOptInfo *rel);
+extern Path *best_full_path(const Request *request, RelOptInfo *rel);
 extern void set_full_paths_aside(Request *request, RelOptInfo *rel);
+
+/* A column's position in a target, whatever its relabelings, or NO_COLUMN. */
+static inline int
+column_in(const PathTarget *target, Expr *expression)
+{
+	ListCell *cell;
+
+	foreach (cell, target->exprs)
+		if (equal(strip_relabeling(lfirst(cell)), strip_relabeling(expression)))
+			return foreach_current_index(cell);
+	return NO_COLUMN;
+}
 
 #endif /* SESSIONWIN_REQUEST_H */

@@ -216,10 +216,17 @@ add_known_times(const Request *request, Node *column, Period *times)
 	return found;
 }
 
+/* The column that the time is converted from. */
+Var *
+time_var(const Request *request)
+{
+	return castNode(Var, strip_relabeling(request->column));
+}
+
 static bool
 add_partition_times(const Request *request, const RelOptInfo *partition, Period *times)
 {
-	Var *column = (Var *) strip_relabeling(request->column);
+	Var *column = time_var(request);
 	AppendRelInfo *mapping;
 
 	if (partition == NULL)
@@ -232,8 +239,7 @@ add_partition_times(const Request *request, const RelOptInfo *partition, Period 
 static RelOptInfo *
 time_table(const Request *request)
 {
-	return find_base_rel(request->root,
-						 ((Var *) strip_relabeling(request->column))->varno);
+	return find_base_rel(request->root, time_var(request)->varno);
 }
 
 /* Into how many partitions the time divides its table, of which a short span reads one. */
