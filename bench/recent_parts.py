@@ -21,6 +21,8 @@ QUERIES = {
     "an unknown partner's latest": LATEST.format("nobody"),
     "seven days, by a join": """JOIN generate_series({day} - interval '6 days', {day}, '1 day') d
                                 ON batch && tstzrange(d, d + '1 day')""",
+    "20 messages' sessions, by a join": """JOIN (SELECT partner, ts FROM by_time_tenth ORDER BY ts LIMIT 20) m
+                                USING (partner) WHERE batch @> ts""",
     "all time, from a sub-select": "WHERE upper(batch) > (SELECT timestamptz '2026-01-01Z')",
 }
 HEARTBEAT = """INSERT INTO {table} (partner, ts, amount)

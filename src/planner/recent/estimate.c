@@ -74,7 +74,7 @@ longest_known_gap(const Request *request, Node *gaps, GapUnit unit, int64 gap)
 	return gap;
 }
 
-static int64
+int64
 guess_gap(const Request *request)
 {
 	bool safe = all_evaluate_without_error(request->plan.doubtful_gaps,
@@ -110,7 +110,7 @@ guess_period(const Request *request, Period *span)
 			return false;
 		narrow_by_bound(span, plan, foreach_current_index(cell), value);
 	}
-	*span = span->empty ? (Period){0} : period_events(*span, guess_gap(request));
+	*span = span->empty ? (Period){0} : period_events(*span, request->likely_gap);
 	return true;
 }
 
@@ -174,7 +174,7 @@ choose_reach(Request *request)
 		!guess_span(request, &span))
 		return reach;
 	if (one_key)
-		margin = Min(margin, Max(width, NEAR_GAPS * (double) guess_gap(request)));
+		margin = Min(margin, Max(width, NEAR_GAPS * (double) request->likely_gap));
 	if ((double) span.from - margin > (double) history.from)
 		reach.from = ticks_from_double((double) Min(span.from, history.to) - margin);
 	if ((double) span.to + margin < (double) history.to)
@@ -220,13 +220,27 @@ reads_may_pay(const Request *request, List *keys)
 		return false;
 
 	/* Keys with an event in every gap, on average, may have sessions that span the table. */
-	gap_rows = all_rows * (double) guess_gap(request) / period_length(times);
+	gap_rows = all_rows * (double) request->likely_gap / period_length(times);
 	if (!one_key && gap_rows >= count_keys(request, keys, all_rows))
 		return false;
 
 	/* The node holds the keys of about two gaps, and cannot spill them. */
 	return count_keys(request, keys, Min(2 * gap_rows, all_rows)) * key_bytes <=
 		   get_hash_memory_limit();
+}
+
+/*
+ * Are the rows that a limit looks for so thinly spread among others that the search is
+ * not expected to meet even one session?  A key without rows has the same estimate.
+ */
+static bool
+is_long_shot(const Request *request)
+{
+	const Budget *budget = &request->plan.budget;
+
+	return request->plan.limits != NIL && budget->per_read == 0 &&
+		   budget->per_history * ROWS_PER_SESSION >
+			   SEARCH_ALLOWANCE * request->all_rows;
 }
 
 /*
@@ -242,17 +256,14 @@ estimate_reads(Request *request, List *reads, Path *path)
 	Cost round_cost = span_cost * Min(OPEN_KEYS / Max(plan->few_keys, 1), 1);
 	Period span;
 
+	if (is_long_shot(request))
+		plan->budget.allowance = LONG_SHOT_ALLOWANCE;
 	inherit_disabled_nodes(path, first);
 	if (guess_span(request, &span))
 	{
 		if (plan->budget.limited && plan->limits == NIL &&
 			budget_cost(&plan->budget, span) > 1)
 			return false;
-
-		/* A key that statistics do not know as frequent may well have no rows at all. */
-		if (plan->limits != NIL && plan->budget.per_read == 0 &&
-			budget_cost(&plan->budget, span) > SEARCH_ALLOWANCE)
-			plan->budget.allowance = LONG_SHOT_ALLOWANCE;
 		first = plan_rows(request, during(request, span))->path;
 		span_cost = first->total_cost;
 

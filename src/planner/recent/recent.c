@@ -210,7 +210,7 @@ plan_reads(Request *request)
 	Read *key = request->key_quals != NIL
 					? plan_rows(request, list_concat_copy(request->key_quals, span))
 					: NULL;
-	bool limited = request->plan.limits != NIL;
+	bool has_limit = request->plan.limits != NIL;
 	bool by_edge =
 		request->plan.budget.history.empty || !reads_whole_tables(request, period);
 	NullTest *untimed = makeNode(NullTest);
@@ -220,8 +220,8 @@ plan_reads(Request *request)
 	untimed->arg = request->column;
 	untimed->nulltesttype = IS_NULL;
 	reads = list_make5(period, key, plan_whole_key(request, period, key),
-					   limited ? plan_rows(request, list_make1(untimed)) : NULL,
-					   limited && by_edge ? plan_edge(request, span) : NULL);
+					   has_limit ? plan_rows(request, list_make1(untimed)) : NULL,
+					   has_limit && by_edge ? plan_edge(request, span) : NULL);
 	foreach (cell, request->gap_columns)
 		reads = lappend(reads, plan_gaps(request, lfirst(cell)));
 	return reads;
@@ -348,6 +348,7 @@ path_if_worthwhile(Request *request, RelOptInfo *input_rel, RelOptInfo *rel, Lis
 
 	budget->limited = read_recent == RECENT_AUTO;
 	budget->history = known_times(request);
+	request->likely_gap = guess_gap(request);
 	if (budget->limited &&
 		(full_read_is_short(request) || !reads_may_pay(request, keys)))
 		return NULL;

@@ -21,6 +21,7 @@ typedef struct Request
 	Expr *column;		/* what that is converted from; NULL if it is no column */
 	Oid bound_type;
 	double all_rows;
+	int64 likely_gap;
 	List *gap_columns;	/* columns of joined tables, for READ_GAPS */
 	List *column_units; /* their part of the plan's gap_units */
 	List *conditions;	/* the parent's that gave bounds, in this level's terms */
@@ -79,6 +80,7 @@ extern Read *plan_gaps(const Request *request, Expr *column);
 extern SubPlan *finish_read(const Request *request, const Read *read, ReadKind kind);
 
 /* estimate.c */
+extern int64 guess_gap(const Request *request);
 extern bool reads_may_pay(const Request *request, List *keys);
 extern Period choose_reach(Request *request);
 extern bool estimate_reads(Request *request, List *reads, Path *path);
