@@ -24,6 +24,9 @@
 #define BATCH_SPEEDUP 1.5
 #define KEEPING_SLOWDOWN 3.5
 
+/* Finding the sessions of a table's rows takes so many times as long as scanning them. */
+#define GROUPING_SLOWDOWN 1.5
+
 /* Fetching so many rows through an index takes as long as planning the reads. */
 #define FEW_ROWS 2000
 
@@ -170,19 +173,20 @@ set_prices(Request *request, List *reads)
 	double scanned =
 		find_base_rel(request->root, (int) time_var(request)->varno)->tuples;
 
+	scanned = Max(scanned, Max(request->all_rows, 1));
 	budget->allowance = SEARCH_ALLOWANCE;
 	if (reads_whole_tables(request, period))
 	{
-		budget->per_history = processes;
-		budget->per_read = processes / partitions_by_time(request);
+		budget->per_history =
+			processes / (1 + GROUPING_SLOWDOWN * request->all_rows / scanned);
+		budget->per_read = budget->per_history / partitions_by_time(request);
 	}
 	else if (access_of(request, period) == ACCESS_TIME)
 		budget->per_history = processes * (batched ? BATCH_SPEEDUP : 1) *
 							  index_slowdown(request, period, full);
 
-	budget->per_row =
-		batched ? processes * KEEPING_SLOWDOWN / Max(scanned, Max(request->all_rows, 1))
-				: 1 / clamp_row_est(request->all_rows);
+	budget->per_row = batched ? processes * KEEPING_SLOWDOWN / scanned
+							  : 1 / clamp_row_est(request->all_rows);
 	if (budget->per_history > 0)
 		budget->all_rows = budget->per_row * request->all_rows;
 	if (key != NULL && key->path->total_cost > 0)
