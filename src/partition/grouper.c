@@ -31,7 +31,6 @@
 #define BYTES_PER_KEY (6 * sizeof(KeyEntry) + sizeof(KeySpan))
 
 #define MIN_ROOM ((Size) 48 * 1024)
-#define PREFETCH_WORDS 256
 #define PREFETCH_KEYS 8
 #define PREFETCH_ITEMS 16
 #define PREFETCH_BUNDLES 3
@@ -175,15 +174,21 @@ load_chunks(Spool *spool, int number, Chunk *loaded)
 	return loaded;
 }
 
-/* Prefetch what a later record will look up, and the words after it.  Returns the next. */
-static inline const Record *
+/*
+ * Prefetch what a later record will look up, and its length in words from the same place
+ * in the next chunk.  Returns the record after it.  Unless this is inlined early, GCC
+ * finds that it has no effect, and drops the calls.
+ */
+static pg_attribute_always_inline const Record *
 prefetch_record(const KeyTable *table, const Chunk *chunk, const Record *record)
 {
-	if (record == (const Record *) (chunk->words + chunk->length))
+	Size offset = (const uint64 *) record - chunk->words;
+
+	if (offset == chunk->length)
 		return record;
 	__builtin_prefetch(keytable_home(table, (Key){.hash = record->hash}));
-	for (uint32 word = 0; word < Min(record_length(record), PREFETCH_WORDS); word += 8)
-		__builtin_prefetch(record + PREFETCH_WORDS + word);
+	for (Size word = 0; chunk->next != NULL && word < record_length(record); word += 8)
+		__builtin_prefetch(&chunk->next->words[offset + word], 0, 2);
 	return record + record_length(record);
 }
 
