@@ -36,7 +36,7 @@ typedef struct Comparison
 } Comparison;
 
 /* Evaluate the operands, set the result's NULLs, and return the number of rows. */
-static int
+static inline int
 evaluate_operands(Comparison *self, const bool *skip)
 {
 	const Column *left = vector_evaluate(self->left, skip);
@@ -136,7 +136,7 @@ match_words(Comparison *self, int rows, Pointer constant, int words)
 {
 	const Datum *values = self->left->result->values;
 	Datum *result = self->vector.result->values;
-	bool negated = self->true_for != EQUAL;
+	Datum negated = self->true_for != EQUAL;
 	uint64 wanted[PADDED_WORDS];
 	uint64 masks[PADDED_WORDS];
 
@@ -152,7 +152,7 @@ match_words(Comparison *self, int rows, Pointer constant, int words)
 		for (int i = 0; i < words; i++)
 			differences |=
 				(load_word(DatumGetPointer(values[row]), i) ^ wanted[i]) & masks[i];
-		result[row] = (differences == 0) ^ negated;
+		result[row] = (Datum) (differences == 0) ^ negated;
 	}
 }
 

@@ -40,15 +40,17 @@ typedef struct Choice
 
 /* Set excluded[] where it is set in skip[], or the condition is not true. */
 static void
-exclude_unless(Vector *condition, const bool *skip, bool *excluded)
+exclude_unless(const Column *condition, int rows, const bool *skip, bool *excluded)
 {
-	const Column *column = vector_evaluate(condition, skip);
-	const Datum *values = column->values;
-	const bool *isnull = column_nulls(column);
-	int rows = condition->scope->rows;
+	const Datum *values = condition->values;
+	const bool *isnull = column_nulls(condition);
 
-	for (int row = 0; row < rows; row++)
-		excluded[row] = skip[row] | isnull[row] | (values[row] == 0);
+	if (skip == no_rows && isnull == no_rows)
+		for (int row = 0; row < rows; row++)
+			excluded[row] = ~values[row] & 1;
+	else
+		for (int row = 0; row < rows; row++)
+			excluded[row] = skip[row] | isnull[row] | (~values[row] & 1);
 }
 
 /* List the rows that pass each of some Vectors in turn, as in ExecQual(). */
@@ -62,10 +64,14 @@ filter_rows(List *conditions, int count, uint16 *rows)
 	foreach (cell, conditions)
 	{
 		Vector *condition = lfirst(cell);
+		const Column *result;
 
 		condition->scope->rows = count;
-		exclude_unless(condition, skip, excluded);
+		result = vector_evaluate(condition, skip);
 		Assert(condition->scope->rows == count);
+		if (list_length(conditions) == 1 && !result->has_nulls)
+			return select_true(result->values, count, rows);
+		exclude_unless(result, count, skip, excluded);
 		skip = excluded;
 	}
 	return select_rows(skip, count, rows);
@@ -162,6 +168,10 @@ take_branch(Choice *self, Vector *branch, const bool *excluded, bool first)
 	const Column *from = vector_evaluate(branch, excluded);
 	const bool *isnull = column_nulls(from);
 	Column *result = self->vector.result;
+	const Datum *before = result->values;
+	const Datum *values = from->values;
+	Datum *after = self->own_values;
+	bool *nulls = result->isnull;
 	int rows = self->vector.scope->rows;
 
 	if (first)
@@ -169,19 +179,21 @@ take_branch(Choice *self, Vector *branch, const bool *excluded, bool first)
 		/* The excluded rows are NULL so far, so their values do not matter. */
 		result->values = from->values;
 		result->size_bits = from->size_bits;
-		for (int row = 0; row < rows; row++)
-			result->isnull[row] = excluded[row] | isnull[row];
+		if (!from->has_nulls)
+			memcpy(nulls, excluded, rows);
+		else
+			for (int row = 0; row < rows; row++)
+				nulls[row] = excluded[row] | isnull[row];
 		return;
 	}
 	for (int row = 0; row < rows; row++)
 	{
 		Datum keep = -(Datum) excluded[row];
 
-		self->own_values[row] =
-			(result->values[row] & keep) | (from->values[row] & ~keep);
-		result->isnull[row] &= excluded[row] | isnull[row];
+		after[row] = (before[row] & keep) | (values[row] & ~keep);
+		nulls[row] &= excluded[row] | isnull[row];
 	}
-	result->values = self->own_values;
+	result->values = after;
 	result->size_bits |= from->size_bits;
 }
 
@@ -191,21 +203,25 @@ choose_rows(Vector *vector, const bool *skip)
 	Choice *self = (Choice *) vector;
 	bool done[BATCH_ROWS];
 	bool excluded[BATCH_ROWS];
+	const Column *condition;
 	ListCell *cell;
 
-	memcpy(done, skip, vector->scope->rows);
 	foreach (cell, self->results)
 	{
 		int i = foreach_current_index(cell);
 
 		if (i == list_length(self->conditions))
-			memcpy(excluded, done, vector->scope->rows);
-		else
-			exclude_unless(list_nth(self->conditions, i), done, excluded);
+		{
+			take_branch(self, lfirst(cell), skip, i == 0);
+			break;
+		}
+		condition = vector_evaluate(list_nth(self->conditions, i), skip);
+		exclude_unless(condition, vector->scope->rows, skip, excluded);
 		take_branch(self, lfirst(cell), excluded, i == 0);
 		if (lnext(self->results, cell) != NULL)
 			for (int row = 0; row < vector->scope->rows; row++)
-				done[row] |= !excluded[row];
+				done[row] = skip[row] | !excluded[row];
+		skip = done;
 	}
 	vector->result->has_nulls =
 		memchr(vector->result->isnull, true, vector->scope->rows) != NULL;

@@ -135,18 +135,58 @@ column_select(Column *to, const Column *from, const uint16 *rows, int count)
 	to->size_bits = from->size_bits;
 }
 
+/* The numbers of the bits that are set in each of 0 to 15. */
+static const uint16 set_bits[16][4] = {
+	{0}, {0},	 {1},	 {0, 1},	{2},	{0, 2},	   {1, 2},	  {0, 1, 2},
+	{3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+
+/* 1 or 0, from an array of exclusions or else of boolean Datums. */
+static pg_attribute_always_inline Size
+is_chosen(const void *flags, bool exclusions, int row)
+{
+	return exclusions ? 1 - (Size) ((const bool *) flags)[row]
+					  : ((const Datum *) flags)[row] & 1;
+}
+
+/* Four rows are listed at once, as a word, of which later ones overwrite what is unused. */
+static pg_attribute_always_inline int
+list_chosen(const void *flags, bool exclusions, int count, uint16 *rows)
+{
+	const uint64 in_each = UINT64CONST(0x0001000100010001);
+	Size listed = 0;
+	int row = 0;
+
+	for (; row + 4 <= count; row += 4)
+	{
+		Size bits = 0;
+		uint64 numbers;
+
+		for (int i = 0; i < 4; i++)
+			bits += is_chosen(flags, exclusions, row + i) << i;
+		numbers = load_word(set_bits[bits], 0) + row * in_each;
+		memcpy(rows + listed, &numbers, sizeof(numbers));
+		listed += pg_number_of_ones[bits];
+	}
+	for (; row < count; row++)
+	{
+		rows[listed] = row;
+		listed += is_chosen(flags, exclusions, row);
+	}
+	return listed;
+}
+
 /* List the rows that are not excluded, and return their number. */
 int
 select_rows(const bool *excluded, int count, uint16 *rows)
 {
-	int selected = 0;
+	return list_chosen(excluded, true, count, rows);
+}
 
-	for (int row = 0; row < count; row++)
-	{
-		rows[selected] = row;
-		selected += !excluded[row];
-	}
-	return selected;
+/* Likewise for those whose value is true. */
+int
+select_true(const Datum *values, int count, uint16 *rows)
+{
+	return list_chosen(values, false, count, rows);
 }
 
 /* Are two values of an expression equal exactly if, detoasted, they are the same bytes? */

@@ -80,6 +80,7 @@ extern void column_store(Column *column, int row, NullableDatum value, Copies *c
 extern void column_select(Column *to, const Column *from, const uint16 *rows,
 						  int count);
 extern int select_rows(const bool *excluded, int count, uint16 *rows);
+extern int select_true(const Datum *values, int count, uint16 *rows);
 extern void copies_reset(Copies *copies);
 extern bool equality_is_bytewise(const Node *expression, Oid eqop);
 
