@@ -38,7 +38,7 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # The loops over a batch are short and hot.
-$(filter src/batch/% src/core/% src/fold/% src/partition/%,$(OBJS)): \
+$(filter src/batch/% src/core/% src/fold/% src/partition/% src/nodes/events.o,$(OBJS)): \
 	override CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
 
 $(OBJS): $(wildcard src/*.h src/*/*.h src/*/*/*.h)

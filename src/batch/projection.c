@@ -39,12 +39,11 @@ read_projected(Reader *reader)
 	}
 
 	for (int i = 0; i < self->nused; i++)
+		scope->columns[self->used[i]] = self->input->columns[self->used[i]];
+	for (int i = 0; unlikely(self->first > 0) && i < self->nused; i++)
 	{
-		Column *column = &scope->columns[self->used[i]];
-
-		*column = self->input->columns[self->used[i]];
-		column->values += self->first;
-		column->isnull += self->first;
+		scope->columns[self->used[i]].values += self->first;
+		scope->columns[self->used[i]].isnull += self->first;
 	}
 	scope->rows = Min(self->input_rows - self->first, self->limit);
 	for (int i = 0; i < reader->ncolumns; i++)

@@ -16,11 +16,15 @@
 bool
 numerics_are_small(const Datum *values, const uint16 *rows, int count)
 {
-	uint32 excess = 0;
+	Excess excess = {0};
 
-	for (int i = 0; i < count; i++)
-		excess |= small_excess(values[rows != NULL ? rows[i] : i]);
-	return excess == 0;
+	if (rows == NULL)
+		for (int row = 0; row < count; row++)
+			excess_add(&excess, values[row]);
+	else
+		for (int i = 0; i < count; i++)
+			excess_add(&excess, values[rows[i]]);
+	return excess_is_none(excess);
 }
 
 /* Make a numeric as the server would: in the short form, without zeros at either end. */

@@ -26,6 +26,7 @@
 
 #define SMALL_DIGITS 4
 #define SMALL_HEADER_BYTES (VARHDRSZ_SHORT + sizeof(uint16))
+#define SMALL_BYTES (uint32)(SMALL_HEADER_BYTES + SMALL_DIGITS * sizeof(int16))
 
 extern bool numerics_are_small(const Datum *values, const uint16 *rows, int count);
 extern Datum numeric_from_scaled(int128 value, int scale);
@@ -47,24 +48,43 @@ small_scale(Datum value)
 	return (short_header(value) & SHORT_SCALE_MASK) >> SHORT_SCALE_SHIFT;
 }
 
-/*
- * Zero if a value, which must come from a Column, is small.  Each term is nonzero if one
- * of the conditions fails.
- */
-static inline uint32
-small_excess(Datum value)
+/* What keeps any of some values from being small.  It begins as zeros. */
+typedef struct Excess
+{
+	uint64 size;
+	uint32 scale;
+	uint32 form_and_weight;
+} Excess;
+
+/* Each addition takes a field that is too large into bits that are otherwise zero. */
+static inline void
+excess_add(Excess *excess, Datum value)
 {
 	uint32 header = short_header(value);
-	uint32 digit_bytes =
-		short_size_less_one(DatumGetPointer(value)) + 1 - SMALL_HEADER_BYTES;
 
-	/* Only a scale that is too large carries into the bit above it. */
-	return ((header ^ SHORT_FORM) & SHORT_FORM_MASK) |
-		   ((header + 1) & SHORT_WEIGHT_MASK & -SMALL_DIGITS) |
-		   (((header & SHORT_SCALE_MASK) + SHORT_SCALE_MASK -
-			 (SCALED_DECIMALS << SHORT_SCALE_SHIFT)) &
-			SHORT_NEGATIVE) |
-		   (digit_bytes > SMALL_DIGITS * sizeof(int16));
+	excess->size |=
+		(uint64) short_size_less_one(DatumGetPointer(value)) + 16 - SMALL_BYTES;
+	excess->scale |= (header & SHORT_SCALE_MASK) + SHORT_SCALE_MASK -
+					 (SCALED_DECIMALS << SHORT_SCALE_SHIFT);
+	excess->form_and_weight |= (header + 1) ^ SHORT_FORM;
+}
+
+static inline bool
+excess_is_none(Excess excess)
+{
+	return (excess.size / 16 | (excess.scale & SHORT_NEGATIVE) |
+			(excess.form_and_weight &
+			 (SHORT_FORM_MASK | (SHORT_WEIGHT_MASK & -SMALL_DIGITS)))) == 0;
+}
+
+/* The value must come from a Column. */
+static inline bool
+numeric_is_small(Datum value)
+{
+	Excess excess = {0};
+
+	excess_add(&excess, value);
+	return excess_is_none(excess);
 }
 
 /* A small numeric's value, which is less than 10^28, or 2^94. */

@@ -49,28 +49,11 @@ time_kind_of_argument(FunctionCallInfo fcinfo, int n)
 	return time_kind_of_type(type);
 }
 
-/*
- * Build the range [start, end), given that start < end.
- *
- * This writes the on-disk form of a range, which pg_upgrade keeps fixed, because
- * make_range() would spend longer comparing the bounds than we do finding them.
- */
+/* Build the range [start, end), given that start < end. */
 Datum
 range_from_ticks(TimeKind kind, int64 start, int64 end)
 {
-	const Size size = sizeof(RangeType) + 2 * sizeof(int64) + 1;
-	RangeType *range = palloc(size);
-	int64 *bounds = (int64 *) (range + 1);
-
-	Assert(start < end);
-	SET_VARSIZE(range, size);
-	range->rangetypid = kind == TIME_TIMESTAMPTZ ? TSTZRANGEOID
-						: kind == TIME_INT8		 ? INT8RANGEOID
-												 : TSRANGEOID;
-	bounds[0] = start;
-	bounds[1] = end;
-	((char *) range)[size - 1] = RANGE_LB_INC;
-	return PointerGetDatum(range);
+	return write_range(palloc(sizeof(TickRange)), kind, start, end);
 }
 
 static char *

@@ -8,8 +8,10 @@
 #ifndef SESSIONWIN_TICKS_H
 #define SESSIONWIN_TICKS_H
 
+#include "catalog/pg_type.h"
 #include "common/int.h"
 #include "utils/date.h"
+#include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 
 #include "compat.h"
@@ -46,6 +48,30 @@ extern void report_bad_max_events(TimeKind kind, NullableDatum event, int64 max_
 	__attribute__((noreturn, cold));
 extern void report_varying_limit(TimeKind kind, NullableDatum event, const char *name)
 	__attribute__((noreturn, cold));
+
+/* The on-disk form of a range of times, which pg_upgrade keeps fixed. */
+typedef struct TickRange
+{
+	RangeType header;
+	int64 lower;
+	int64 upper;
+	char flags;
+} TickRange;
+
+/* As range_from_ticks().  make_range() would take longer than finding the session. */
+static inline Datum
+write_range(TickRange *range, TimeKind kind, int64 start, int64 end)
+{
+	Assert(start < end);
+	SET_VARSIZE(range, offsetof(TickRange, flags) + sizeof(char));
+	range->header.rangetypid = kind == TIME_TIMESTAMPTZ ? TSTZRANGEOID
+							   : kind == TIME_INT8		? INT8RANGEOID
+														: TSRANGEOID;
+	range->lower = start;
+	range->upper = end;
+	range->flags = RANGE_LB_INC;
+	return PointerGetDatum(range);
+}
 
 /* The kind of a session's bounds: sessions of dates end at timestamps. */
 static inline TimeKind

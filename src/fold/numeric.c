@@ -88,7 +88,7 @@ add_values(Fold *fold, const Column *column, int rows, void (*step)(FoldState *,
 
 	for (int row = 0; row < rows; row++)
 	{
-		if (likely(small_excess(column->values[row]) == 0))
+		if (likely(numeric_is_small(column->values[row])))
 			step(&state, column->values[row]);
 		else
 		{

@@ -239,8 +239,9 @@ events_check(SessionNode *node, const Column *columns, const Column *keys, int r
 	events->times.values = times->values;
 	events->times.isnull = times->isnull;
 	events->times.has_nulls = times->has_nulls;
-	if (memchr(column_nulls(times), false, rows) != NULL)
-		node_need_constants(node);
+	if (unlikely(!node->constants_known) &&
+		memchr(column_nulls(times), false, rows) != NULL)
+		node_compute_constants(node);
 
 	read_ahead();
 	if (!check_usual_rows(node, columns, rows, events))

@@ -40,6 +40,7 @@ typedef struct HashAggregateNode
 	Cursor cursor;	  /* follows the scout */
 	int64 rows;		  /* of the current group */
 	RunList sessions; /* of the key, for session_window() */
+	TickRange range;
 	Column arguments[MAX_FOLD_ARGUMENTS];
 	Column filter;
 } HashAggregateNode;
@@ -172,7 +173,7 @@ write_batch(HashedNode *node, int rows)
 		bundler_add_singly(node->bundler, rows, runs == NULL ? NULL : times->isnull);
 }
 
-static void
+static pg_noinline void
 read_input(HashAggregateNode *agg)
 {
 	HashedNode *node = &agg->hashed;
@@ -248,16 +249,14 @@ combine_runs(HashAggregateNode *agg, const TimedItem *items, int count, TimedIte
 	return nrows;
 }
 
-/* Add to the group what the scout has just found. */
-static void
-add_session(HashAggregateNode *agg)
+/* Give the folds the items that the scout has just passed. */
+static pg_noinline void
+add_items(HashAggregateNode *agg)
 {
 	Cursor *cursor = &agg->cursor;
 	int nfolds = agg->hashed.node.plan.nfolds;
 
-	agg->rows += agg->scout.rows;
-	for (int64 left = agg->scout.items;
-		 nfolds > 0 && left > 0 && cursor_has_items(cursor);)
+	for (int64 left = agg->scout.items; left > 0 && cursor_has_items(cursor);)
 	{
 		TimedItem rows[BATCH_ROWS];
 		const TimedItem *items = cursor->next;
@@ -274,6 +273,15 @@ add_session(HashAggregateNode *agg)
 		for (int i = 0; count > 0 && i < nfolds; i++)
 			add_rows(agg, &agg->folds[i], items, count);
 	}
+}
+
+/* Add to the group what the scout has just found. */
+static inline void
+add_session(HashAggregateNode *agg)
+{
+	agg->rows += agg->scout.rows;
+	if (agg->hashed.node.plan.nfolds > 0)
+		add_items(agg);
 }
 
 /* Add the next group's rows to the folds, or return false if there is none. */
@@ -315,8 +323,8 @@ output_value(HashAggregateNode *agg, Output output)
 	if (output.kind == OUTPUT_KEY)
 		return agg->hashed.key[output.source];
 	if (output.kind == OUTPUT_RANGE && session->events > 0)
-		return FOLD_RESULT(
-			range_from_ticks(agg->hashed.node.plan.kind, session->start, session->end));
+		return FOLD_RESULT(write_range(&agg->range, agg->hashed.node.plan.kind,
+									   session->start, session->end));
 	if (output.kind == OUTPUT_COUNT)
 		return FOLD_RESULT(Int64GetDatum(agg->rows));
 	if (output.kind == OUTPUT_FOLD)
