@@ -98,25 +98,30 @@ deform_begin(Deformer *deformer)
 		deformer->step.after = 0;
 	}
 	read_ahead();
-	deformer->irregular =
-		(any.tuple.t_infomask & HEAP_HASNULL) != 0 ||
+	deformer->lacking =
 		(int) HeapTupleHeaderGetNatts(&all.tuple) < deformer->nattributes;
+	deformer->irregular =
+		deformer->lacking || (any.tuple.t_infomask & HEAP_HASNULL) != 0;
 	deformer->in_all = PG_UINT64_MAX;
 	deformer->next = 0;
 }
 
-/* Find which of the 64 attributes from "next" on each tuple has. */
-static void
-read_null_bitmaps(Deformer *deformer)
+/*
+ * Find which of the 64 attributes from "next" on each tuple has.  It is "simple" if they
+ * are the first 64, and no tuple ends before the last that is wanted.
+ */
+static pg_attribute_always_inline void
+read_null_bitmaps(Deformer *deformer, bool simple)
 {
-	int first = deformer->next;
+	int first = simple ? 0 : deformer->next;
 	int rows = deformer->rows;
 	uint64 in_all = PG_UINT64_MAX;
 
 	for (int row = 0; row < rows; row++)
 	{
 		HeapTupleHeader tuple = deformer->tuples[row];
-		int count = Max((int) HeapTupleHeaderGetNatts(tuple) - first, 0);
+		int count =
+			simple ? WORD_BITS : Max((int) HeapTupleHeaderGetNatts(tuple) - first, 0);
 		uint64 all = count >= WORD_BITS ? PG_UINT64_MAX : (UINT64CONST(1) << count) - 1;
 		uint64 no_bitmap = (uint64) (tuple->t_infomask & HEAP_HASNULL) - 1;
 		uint64 bitmap =
@@ -305,8 +310,10 @@ deform_until(Deformer *deformer, int end)
 		const Attribute *attribute = &deformer->attributes[deformer->next];
 		Column *column = &deformer->columns[deformer->next];
 
-		if (deformer->irregular && deformer->next % WORD_BITS == 0)
-			read_null_bitmaps(deformer);
+		if (deformer->irregular && !deformer->lacking && deformer->next == 0)
+			read_null_bitmaps(deformer, true);
+		else if (deformer->irregular && deformer->next % WORD_BITS == 0)
+			read_null_bitmaps(deformer, false);
 		column->has_nulls = !(deformer->in_all >> deformer->next % WORD_BITS & 1);
 		if (!column->has_nulls)
 			take_attribute(deformer, attribute, column, false);

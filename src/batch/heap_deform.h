@@ -44,6 +44,7 @@ typedef struct Deformer
 
 	/* If some tuple has NULLs or lacks attributes, a bit for each of 64 that it has. */
 	bool irregular;
+	bool lacking; /* may some lack attributes that are wanted? */
 	uint64 in_all;
 	uint64 present[BATCH_ROWS];
 } Deformer;

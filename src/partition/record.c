@@ -6,12 +6,6 @@
 
 #include "partition/record.h"
 
-static inline int
-extension_words(const RecordLayout *layout)
-{
-	return WORDS_FOR_BYTES(sizeof(uint32) + BITMAPLEN(layout->nwords));
-}
-
 static inline bool
 has_long_values(const Column *column)
 {
@@ -44,8 +38,7 @@ rows_measure(const RecordLayout *layout, int rows, bool extend, PackedRows *pack
 		packed->uniform &= !has_long_values(layout->columns[i]);
 	}
 	packed->extended = extend || !packed->uniform;
-	packed->shortest = packed->longest =
-		layout->nwords + (packed->extended ? extension_words(layout) : 0);
+	packed->shortest = packed->longest = shortest_row(layout, packed->extended);
 	packed->words = packed->shortest * rows;
 	if (packed->uniform)
 		return;
@@ -151,7 +144,9 @@ void
 items_gather(const RecordLayout *layout, const TimedItem *items, int count, uint32 tags,
 			 int word, Column *column)
 {
+	const RecordLayout local = *layout; /* the loops' stores cannot change this */
 	Datum *values = column->values;
+	bool *isnull = column->isnull;
 	bool by_value = layout->columns[word]->by_value;
 	bool has_nulls = false;
 
@@ -166,7 +161,7 @@ items_gather(const RecordLayout *layout, const TimedItem *items, int count, uint
 			values[i] = row_reference(item_words(&items[i]), word);
 
 	for (int i = 0; (tags & RECORD_EXTENDED) && i < count; i++)
-		has_nulls |= column->isnull[i] =
-			item_tags(&items[i]) && row_is_null(layout, item_words(&items[i]), word);
+		has_nulls |= isnull[i] =
+			item_tags(&items[i]) && row_is_null(&local, item_words(&items[i]), word);
 	column->has_nulls = has_nulls;
 }

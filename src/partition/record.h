@@ -83,6 +83,14 @@ extern void rows_pack(const RecordLayout *layout, int rows, const PackedRows *pa
 extern void items_gather(const RecordLayout *layout, const TimedItem *items, int count,
 						 uint32 tags, int word, Column *column);
 
+/* The words of a row that has no long value. */
+static inline Size
+shortest_row(const RecordLayout *layout, bool extended)
+{
+	return layout->nwords +
+		   (extended ? WORDS_FOR_BYTES(sizeof(uint32) + BITMAPLEN(layout->nwords)) : 0);
+}
+
 static inline Size
 packed_length(const PackedRows *packed, int row)
 {
@@ -152,7 +160,8 @@ record_list_items(const RecordLayout *layout, TimedItem record, TimedItem *items
 {
 	uint32 tags = (uintptr_t) record.item & RECORD_TAGS;
 	const uint64 *words = (const uint64 *) ((const char *) record.item - tags);
-	const Size nwords = layout->nwords;
+	const Size shortest = shortest_row(layout, tags & RECORD_EXTENDED);
+	Bundle bundle;
 	TimedItem *end;
 
 	if (!(tags & RECORD_BUNDLE))
@@ -160,13 +169,14 @@ record_list_items(const RecordLayout *layout, TimedItem record, TimedItem *items
 		*items = record;
 		return items + 1;
 	}
-	end = items + ((const Bundle *) words++)->rows;
-	if (tags & RECORD_EXTENDED)
+	bundle = *(const Bundle *) words++;
+	end = items + bundle.rows;
+	if (bundle.words == bundle.rows * shortest)
+		for (; items < end; words += shortest)
+			*items++ = make_item(words, tags);
+	else
 		for (; items < end; words += item_length(layout, words, RECORD_EXTENDED))
 			*items++ = make_item(words, RECORD_EXTENDED);
-	else
-		for (; items < end; words += nwords)
-			*items++ = make_item(words, 0);
 	return end;
 }
 
@@ -190,11 +200,14 @@ row_is_null(const RecordLayout *layout, const uint64 *row, int word)
 	return nulls[word / BITS_PER_BYTE] >> word % BITS_PER_BYTE & 1;
 }
 
+/* NULLs and long values cannot be predicted, so this has no branch. */
 static inline Datum
 row_reference(const uint64 *row, int word)
 {
-	return PointerGetDatum(VARATT_IS_1B(&row[word]) ? (const char *) &row[word]
-													: (const char *) row + row[word]);
+	uint64 in_word = -(uint64) VARATT_IS_1B(&row[word]);
+
+	return PointerGetDatum((const char *) row + ((sizeof(uint64) * word & in_word) |
+												 (row[word] & ~in_word)));
 }
 
 /* The item must be a row.  A by-reference value points into it. */
