@@ -34,14 +34,22 @@ extern EdgeOrder *edge_order_create(bool last, Oid type, Oid collation,
 									MemoryContext context);
 extern bool edge_wins_tie(const EdgeOrder *order, Datum value, Datum best);
 
+/* As edge_prefers(), for a loop that has order->last as a constant. */
+static inline bool
+edge_prefers_toward(bool last, const EdgeOrder *order, int64 time, Datum value,
+					int64 best_time, Datum best)
+{
+	if (unlikely(time == best_time))
+		return edge_wins_tie(order, value, best);
+	return (time > best_time) == last;
+}
+
 /* Is a row further out than the best so far? */
 static inline bool
 edge_prefers(const EdgeOrder *order, int64 time, Datum value, int64 best_time,
 			 Datum best)
 {
-	if (unlikely(time == best_time))
-		return edge_wins_tie(order, value, best);
-	return (time > best_time) == order->last;
+	return edge_prefers_toward(order->last, order, time, value, best_time, best);
 }
 
 /* Add a row.  If its value is needed, that is copied to "context". */

@@ -84,28 +84,39 @@ part_value(const EdgeOrder *order, const EdgePart *part)
 	return order->by_value ? part->value : PointerGetDatum(&part->value);
 }
 
+static pg_attribute_always_inline void
+offer_to_part(const EdgeOrder *order, bool last, char *state, int64 time, Datum value)
+{
+	EdgePart *part = (EdgePart *) state;
+
+	if (!part->known || edge_prefers_toward(last, order, time, value, part->time,
+											part_value(order, part)))
+		*part = (EdgePart){
+			true, time, order->by_value ? value : load_word(DatumGetPointer(value), 0)};
+}
+
 static void
 add_edge_to_parts(Fold *fold, char *const *parts, Size offset, const Datum *values,
 				  const Column *second, const uint16 *rows, int count)
 {
 	const EdgeOrder *order = ((EdgeFold *) fold->extra)->order;
-	const bool by_value = order->by_value;
 	const int64 *times = (const int64 *) second->values;
-	const bool *no_time = column_nulls(second);
 
-	for (int i = 0; i < count; i++)
-	{
-		int row = rows != NULL ? rows[i] : i;
-		EdgePart *part = (EdgePart *) (parts[row] + offset);
+	if (rows != NULL || second->has_nulls)
+		for (int i = 0; i < count; i++)
+		{
+			int row = rows != NULL ? rows[i] : i;
 
-		if (no_time[row])
-			continue;
-		if (!part->known || edge_prefers(order, times[row], values[row], part->time,
-										 part_value(order, part)))
-			*part = (EdgePart){true, times[row],
-							   by_value ? values[row]
-										: load_word(DatumGetPointer(values[row]), 0)};
-	}
+			if (!column_nulls(second)[row])
+				offer_to_part(order, order->last, parts[row] + offset, times[row],
+							  values[row]);
+		}
+	else if (order->last)
+		for (int row = 0; row < count; row++)
+			offer_to_part(order, true, parts[row] + offset, times[row], values[row]);
+	else
+		for (int row = 0; row < count; row++)
+			offer_to_part(order, false, parts[row] + offset, times[row], values[row]);
 }
 
 static void
