@@ -9,7 +9,8 @@
  * If nobody has spilled, chunks pass through a small outbox for each member, in
  * rounds.  Copying twice within the cache is far cheaper than faulting in a large
  * shared area, and does not need one to be available.  If anybody has spilled,
- * or has a row that no outbox can take, all write out everything, and read each other's files.
+ * or has a row that no outbox can take, all write out the others' partitions, and read
+ * each other's files.
  *
  * Waiting at the barrier cannot deadlock, because no member returns a row while
  * it is attached.  A process that starts after the input has been read stays out.
@@ -185,14 +186,16 @@ exchange_files(Exchange *exchange, int members, int me, Spool *spool, const int 
 {
 	MemoryContext caller = MemoryContextSwitchTo(spool->context);
 
-	spool_spill_all(spool);
 	for (int p = 0; p < spool_partitions(spool); p++)
 	{
 		Share *share = &get_member(exchange, me)->shares[p];
+		Partition *partition = &spool->partitions[p];
 
-		share->spilled = spool->partitions[p].spilled;
-		share->file_words = spool->partitions[p].file_words;
-		spool->partitions[p] = (Partition){0};
+		if (owners[p] != me)
+			spool_spill(spool, p);
+		share->spilled = partition->spilled;
+		share->file_words = partition->file_words;
+		*partition = (Partition){.first = partition->first, .last = partition->last};
 	}
 	if (spool->file)
 		BufFileClose(spool->file);

@@ -182,8 +182,9 @@ spool_take_chunk(Spool *spool, int number)
 	return chunk;
 }
 
-static void
-spill_partition(Spool *spool, int number)
+/* Move a partition's chunks to the file, and keep their memory for others. */
+void
+spool_spill(Spool *spool, int number)
 {
 	Chunk *chunk;
 
@@ -226,7 +227,7 @@ append_chunk(Spool *spool, int number, Size length)
 		if (spool->cursors[victim].items > 0)
 		{
 			close_cursor(spool, victim);
-			spill_partition(spool, victim);
+			spool_spill(spool, victim);
 		}
 		chunk = allocate_chunk(spool, length, i >= spool_partitions(spool));
 	}
@@ -268,7 +269,7 @@ void
 spool_spill_all(Spool *spool)
 {
 	for (int i = 0; i < spool_partitions(spool); i++)
-		spill_partition(spool, i);
+		spool_spill(spool, i);
 	MemoryContextReset(spool->slabs);
 	spool->slab_bytes = 0;
 	spool->slab_next = spool->slab_end = NULL;

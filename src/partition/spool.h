@@ -88,6 +88,7 @@ extern Spool *spool_create(SpoolShape shape);
 extern void spool_destroy(Spool *spool);
 extern Record *spool_reserve_slow(Spool *spool, int partition, Size length);
 extern void spool_finish_writing(Spool *spool);
+extern void spool_spill(Spool *spool, int partition);
 extern void spool_spill_all(Spool *spool);
 extern Chunk *spool_take_chunk(Spool *spool, int partition);
 extern void spool_free_chunk(Spool *spool, Chunk *chunk);
