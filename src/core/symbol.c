@@ -15,6 +15,23 @@
 #include "core/symbol.h"
 
 /*
+ * Is this a name of our library, which has the symbol at that address?  The planner asks
+ * for every partition, and the server would stat() the file each time, so remember it.
+ */
+static bool
+is_own_library(const char *library, const char *symbol, PGFunction address)
+{
+	static char known[MAXPGPATH];
+
+	if (known[0] != '\0' && strcmp(library, known) == 0)
+		return true;
+	if ((PGFunction) load_external_function(library, symbol, false, NULL) != address)
+		return false;
+	strlcpy(known, library, sizeof(known));
+	return true;
+}
+
+/*
  * Is the function implemented by this C function of ours, whatever it is called and
  * whichever schema it is in?  fmgr_info() cannot say: for a function with a SET
  * clause, or under an fmgr hook, it gives the address of a wrapper.
@@ -40,8 +57,7 @@ function_has_symbol(Oid function, const char *symbol, PGFunction address)
 		library = TextDatumGetCString(
 			SysCacheGetAttr(PROCOID, row, Anum_pg_proc_probin, &isnull));
 	ReleaseSysCache(row);
-	return matches &&
-		   (PGFunction) load_external_function(library, symbol, false, NULL) == address;
+	return matches && is_own_library(library, symbol, address);
 }
 
 /* An aggregate is known by its transition function.  InvalidOid for a built-in one. */
