@@ -106,6 +106,7 @@ RULES = {
     "starts_when": with_rule("starts_when => failed"),
     "ends_when": with_rule("ends_when => failed"),
     "split_on": with_rule("split_on => currency"),
+    "split_seldom": with_rule("split_on => failed"),
     "entry_exit": Question(
         "`session_first`, `session_last`",
         ("session_first(message_type, ts)", "session_last(message_type, ts)"),

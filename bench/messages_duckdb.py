@@ -122,6 +122,7 @@ RECIPES = {
     "starts_when": Recipe(counted, "", ("failed",), ends_when="lead(x) OVER w"),
     "ends_when": Recipe(counted, "", ("failed",), ends_when="x"),
     "split_on": Recipe(counted, "", ("currency",), ends_when="x <> lead(x) OVER w"),
+    "split_seldom": Recipe(counted, "", ("failed",), ends_when="x <> lead(x) OVER w"),
     "entry_exit": Recipe(edges, "", KIND),
     "funnel": Recipe(funnel, "", KIND),
 }

@@ -202,6 +202,7 @@ RECIPES = {
     "starts_when": Recipe([counted], [FAILED], ends_when=X.shift(-1, fill_value=True)),
     "ends_when": Recipe([counted], [FAILED], ends_when=X),
     "split_on": Recipe([counted], [pl.col("currency")], ends_when=X.ne_missing(X.shift(-1))),
+    "split_seldom": Recipe([counted], [FAILED], ends_when=X.ne_missing(X.shift(-1))),
     "entry_exit": Recipe([first_and_last], [KIND]),
     "funnel": Recipe([funnel], [KIND]),
 }

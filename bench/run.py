@@ -55,6 +55,7 @@ def parse_options() -> argparse.Namespace:
     add("--chart", type=Path, help="for real: write an SVG chart of the first variant here")
     add("--spark", action="store_true", help="for narrow tables: add Spark as a peer")
     add("--clickhouse", action="store_true", help="for rules: add ClickHouse's windowFunnel")
+    add("--huge-pages", action="store_true", help="for us and Polars; needs vm.nr_hugepages=1100")
     add("--keys", type=int, default=10000, help="for custom")
     add("--skew", type=float, default=1, help="for custom; 1 is even")
     add("--hot", type=float, default=0, help="for custom: one key's share")

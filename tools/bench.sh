@@ -32,9 +32,16 @@ if [[ " $* " == *" --clickhouse "* ]]; then
 	[ -d "$NODE_PATH/chdb" ] || npm install --silent --ignore-scripts --prefix "$cache/chdb" chdb@3.4
 fi
 
+# The largest table, ten times the messages, has 5.3 GB. Buffers that go unused cost nothing,
+# unless they are huge pages, which the administrator must have reserved.
+memory=(shared_buffers=7GB huge_pages=off)
+if [[ " $* " == *" --huge-pages "* ]]; then
+	memory=(shared_buffers=2GB huge_pages=on)
+	export POLARS_THP=1
+fi
+
 stage
-# The largest table, ten times the messages, has 5.3 GB. Buffers that go unused cost nothing.
-start_server shared_buffers=7GB work_mem=256MB jit=off max_parallel_workers_per_gather=1 \
+start_server "${memory[@]}" work_mem=256MB jit=off max_parallel_workers_per_gather=1 \
 	autovacuum=off max_wal_size=8GB
 run_sql --command='CREATE EXTENSION sessionwin; CREATE EXTENSION pg_prewarm' \
 	--file=bench/generate.sql
