@@ -31,6 +31,24 @@ sql($node, "SELECT drop_chunks('s_t', older_than => timestamptz '2021-01-01')");
 eventually($node, "status = 'final' FROM s WHERE k = 'older'", 'a dropped chunk');
 follows($node, 's', 'and the stream goes on');
 
+# The first refresh fails, and the second waits to be let go.
+sql($node, q{
+	CREATE SEQUENCE tries;
+	CREATE TABLE go ();
+	CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF nextval('tries') = 1 THEN RAISE 'not yet'; END IF;
+		WHILE NOT EXISTS (TABLE go) LOOP PERFORM pg_sleep(0.01); END LOOP;
+		RETURN NULL;
+	END $$;
+	CREATE TRIGGER stall AFTER INSERT ON s FOR EACH ROW EXECUTE FUNCTION stall();
+	INSERT INTO s_t SELECT 'partial', max(ts) FROM s_t});
+my $recompress = "SELECT _timescaledb_functions.chunk_status(compress_chunk(c)) FROM show_chunks('s_t') c LIMIT 1";
+eventually($node, 'last_value = 2 FROM tries', 'a failed refresh is tried again');
+is(sql($node, $recompress), 9, 'and a chunk stays partly compressed under it');
+sql($node, 'INSERT INTO go DEFAULT VALUES');
+eventually($node, "status = 'closed' FROM s WHERE k = 'partial'", 'until it is done');
+is(sql($node, $recompress), 1, 'but no longer');
+
 my $before = sql($node, 'SELECT pg_sleep(0.3); SELECT last_refresh, last_error FROM session_streams');
 is(sql($node, 'SELECT pg_sleep(0.5); SELECT last_refresh, NULL FROM session_streams'), $before, 'until it is idle');
 
