@@ -67,10 +67,11 @@ follows($node, 's', 'a copy gets a worker of its own', 'busy');
 
 # The worker is restarted while the database is still locked.
 sql($node, "ALTER SYSTEM SET lock_timeout = '10 ms'; SELECT pg_reload_conf()");
-sql($node, 'SET lock_timeout = 0; BEGIN; ALTER DATABASE original RENAME TO renamed; SELECT pg_sleep(1.5); COMMIT');
+sql($node, 'SET lock_timeout = 0; BEGIN; ALTER DATABASE original RENAME TO other; SELECT pg_sleep(1.5); ABORT');
 sql($node, 'ALTER SYSTEM RESET lock_timeout; SELECT pg_reload_conf()');
-eventually($node, "count(*) = 1 FROM pg_stat_activity WHERE datname = 'renamed' AND backend_type = 'sessionwin worker'",
+eventually($node, "count(*) = 1 FROM pg_stat_activity WHERE datname = 'original' AND backend_type = 'sessionwin worker'",
 	"the server's lock_timeout does not turn the worker away");
+sql($node, 'ALTER DATABASE original RENAME TO renamed');
 follows($node, 's', 'a database can be renamed', 'renamed');
 
 stall($_) for qw(busy forced extension);
