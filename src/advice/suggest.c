@@ -96,12 +96,12 @@ explain_no_gap(FmgrInfo *flinfo, const Spectrum *spectrum, ValleySearch search)
 		const char *hint;
 	} reasons[] = {
 		{"there are too few pauses to tell", "Use more rows."},
-		{"the short and the long pauses are those of different keys",
-		 "Ask for each key, or each kind of key, by itself."},
+		{"short and long pauses do not alternate within a key",
+		 "Ask separately for fast and slow keys, or for fast and slow periods."},
 		{"the pauses do not fall into short ones and long ones",
-		 "Use a period with several sessions of each key, or choose the gap by how long "
+		 "Use a period that holds many sessions, or choose the gap by how long "
 		 "you can wait."}};
-	int reason = search == VALLEY_BETWEEN_KEYS	 ? 1
+	int reason = search == VALLEY_NOT_CROSSED	 ? 1
 				 : spectrum->pauses < FEW_PAUSES ? 0
 												 : 2;
 	bool *given;

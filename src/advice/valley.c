@@ -23,8 +23,9 @@
  * rule for estimating a density.
  */
 #define MIN_BLUR 4.5
-#define MAX_BLUR 9.0
+#define MAX_BLUR 9
 #define AMPLE_PAUSES 4000.0
+#define BLUR_REACH 6 /* in standard deviations */
 
 /*
  * The square root of a blurred count has a standard error of 0.42, whatever its size.
@@ -34,7 +35,7 @@
 #define NOISE 0.95
 
 /* The string rests only on counts of at least this, and so not on a few stray times. */
-#define MIN_RIM 8
+#define MIN_RIM 5
 
 /* Depths are natural logarithms: 0.1 is a tenth or so below the string. */
 #define MIN_DEPTH 0.1
@@ -67,18 +68,19 @@ blur_cells(const Spectrum *spectrum, double *root)
 {
 	double scarcity = fmax(AMPLE_PAUSES / Max(spectrum->pauses, 1), 1);
 	double blur = fmin(MIN_BLUR * pow(scarcity, 0.2), MAX_BLUR);
-	int reach = (int) (6 * blur);
+	int reach = (int) (BLUR_REACH * blur);
+	double weight[BLUR_REACH * MAX_BLUR + 1];
 
+	for (int offset = 0; offset <= reach; offset++)
+		weight[offset] = exp(-0.5 * (offset / blur) * (offset / blur));
 	memset(root, 0, CELLS * sizeof(double));
-	for (int offset = -reach; offset <= reach; offset++)
-	{
-		double weight = exp(-0.5 * (offset / blur) * (offset / blur));
-
-		for (int cell = Max(0, -offset); cell < Min(CELLS, CELLS - offset); cell++)
-			root[cell] += weight * spectrum->cells[cell + offset];
-	}
+	for (int from = 0; from < CELLS; from++)
+		if (spectrum->cells[from] != 0)
+			for (int to = Max(from - reach, 0); to < Min(from + reach + 1, CELLS); to++)
+				root[to] += spectrum->cells[from] * weight[abs(to - from)];
 	for (int cell = 0; cell < CELLS; cell++)
-		root[cell] = sqrt(root[cell]);
+		if (root[cell] > 0)
+			root[cell] = sqrt(root[cell]);
 }
 
 static double
@@ -154,7 +156,7 @@ joins_enough(const Spectrum *spectrum, int cell)
 		   MIN_JOINED * (spectrum->ties + spectrum->pauses);
 }
 
-/* Fast keys beside slow keys make a valley too, but no key has sessions. */
+/* Fast keys beside slow keys, or a change of pace, make a valley too, but no sessions. */
 static bool
 is_crossed(const Spectrum *spectrum, int cell)
 {
@@ -247,7 +249,7 @@ find_valley(const Spectrum *spectrum, Valley *best)
 			continue;
 		merit = merit_of_valley(spectrum, &sag);
 		if (!is_crossed(spectrum, sag.deepest))
-			failure = VALLEY_BETWEEN_KEYS;
+			failure = VALLEY_NOT_CROSSED;
 		else if (merit > best_merit)
 		{
 			*best = (Valley){find_foot(spectrum, &sag, root), find_bottom(&sag)};

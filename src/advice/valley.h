@@ -17,7 +17,7 @@ typedef enum ValleySearch
 {
 	VALLEY_FOUND,
 	VALLEY_NONE,
-	VALLEY_BETWEEN_KEYS /* the only one parts fast keys from slow keys */
+	VALLEY_NOT_CROSSED /* no key goes back and forth across it */
 } ValleySearch;
 
 extern ValleySearch find_valley(const Spectrum *spectrum, Valley *best);
