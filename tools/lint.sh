@@ -28,11 +28,9 @@ files '*.c' | xargs -P 2 -I{} clang-tidy --quiet {} -- -D_GNU_SOURCE -Isrc -isys
 echo shellcheck
 files '*.sh' .ci/run | xargs shellcheck --external-sources
 
-if [ -n "$(files '*.py')" ]; then
-	linters=$(conda_prefix linters ruff mypy)/bin
-	echo ruff
-	files '*.py' | xargs "$linters/ruff" check --quiet
-	files '*.py' | xargs "$linters/ruff" format --check --quiet
-	echo mypy
-	files '*.py' ':!test' | xargs "$linters/mypy" --strict --ignore-missing-imports
-fi
+linters=$(conda_prefix linters ruff mypy)/bin
+echo ruff
+files '*.py' | xargs "$linters/ruff" check --quiet
+files '*.py' | xargs "$linters/ruff" format --check --quiet
+echo mypy
+files '*.py' ':!test' | xargs "$linters/mypy" --strict --ignore-missing-imports

@@ -71,7 +71,7 @@ session_rows_next(SessionRows *rows, Datum *values, bool *isnull)
 	values[1] = Int64GetDatum(rows->next->last);
 	values[2] = Int64GetDatum(rows->next->end);
 	values[3] = Int64GetDatum(rows->next->events);
-	memset(isnull, false, 4 * sizeof(bool));
+	memset(isnull, false, SET_FIELDS * sizeof(bool));
 	rows->next++;
 	return true;
 }

@@ -362,24 +362,29 @@ current_row_number(const Walk *walk)
 	return walk->session.run.events - walk->rows_left;
 }
 
-/* Keep the value argument of a row for the rest of the session. */
-static void
-keep_value(FunctionCallInfo fcinfo, Walk *walk, int64 ahead)
+/* The value argument of a row, which is read on the session's first row and kept. */
+static Datum
+kept_value(FunctionCallInfo fcinfo, Walk *walk, int64 ahead)
 {
-	const Call *call = get_call(fcinfo);
-	NullableDatum value = read_argument(PG_WINDOW_OBJECT(), 0, ahead);
-
-	if (!call->value_by_value)
+	if (current_row_number(walk) == 1)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(walk));
+		const Call *call = get_call(fcinfo);
+		NullableDatum value = read_argument(PG_WINDOW_OBJECT(), 0, ahead);
 
-		if (walk->value.value != 0)
-			pfree(DatumGetPointer(walk->value.value));
-		value.value =
-			value.isnull ? 0 : datumCopy(value.value, false, call->value_length);
-		MemoryContextSwitchTo(caller);
+		if (!call->value_by_value)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(walk));
+
+			if (walk->value.value != 0)
+				pfree(DatumGetPointer(walk->value.value));
+			value.value =
+				value.isnull ? 0 : datumCopy(value.value, false, call->value_length);
+			MemoryContextSwitchTo(caller);
+		}
+		walk->value = value;
 	}
-	walk->value = value;
+	fcinfo->isnull = walk->value.isnull;
+	return walk->value.value;
 }
 
 PG_FUNCTION_INFO_V1(session_number);
@@ -412,10 +417,7 @@ session_first_value(PG_FUNCTION_ARGS)
 
 	if (walk == NULL)
 		PG_RETURN_NULL();
-	if (current_row_number(walk) == 1)
-		keep_value(fcinfo, walk, 0);
-	fcinfo->isnull = walk->value.isnull;
-	return walk->value.value;
+	return kept_value(fcinfo, walk, 0);
 }
 
 PG_FUNCTION_INFO_V1(session_range);
@@ -449,8 +451,5 @@ session_last_value(PG_FUNCTION_ARGS)
 
 	if (walk == NULL)
 		PG_RETURN_NULL();
-	if (current_row_number(walk) == 1)
-		keep_value(fcinfo, walk, walk->rows_left);
-	fcinfo->isnull = walk->value.isnull;
-	return walk->value.value;
+	return kept_value(fcinfo, walk, walk->rows_left);
 }
