@@ -109,11 +109,11 @@ part_scan_open(PartScan *scan, const Stream *stream, Part part, Snapshot snapsho
 }
 
 bool
-part_scan_next(PartScan *scan)
+part_scan_next(PartScan *scan, ScanDirection direction)
 {
 	ListCell *cell;
 
-	if (!index_getnext_slot(scan->desc, ForwardScanDirection, scan->row))
+	if (!index_getnext_slot(scan->desc, direction, scan->row))
 		return false;
 	foreach (cell, scan->columns)
 		scan->values[foreach_current_index(cell)] = slot_getattr(
@@ -130,7 +130,7 @@ part_scan_id(PartScan *scan, int64 id)
 		return false;
 	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id));
 	index_rescan(scan->desc, &key, 1, NULL, 0);
-	return part_scan_next(scan);
+	return part_scan_next(scan, ForwardScanDirection);
 }
 
 void

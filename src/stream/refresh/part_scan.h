@@ -29,7 +29,7 @@ typedef struct PartScan
 extern void part_scan_open(PartScan *scan, const Stream *stream, Part part,
 						   Snapshot snapshot);
 extern void part_scan_seek(PartScan *scan, ScanKey keys, int count);
-extern bool part_scan_next(PartScan *scan);
+extern bool part_scan_next(PartScan *scan, ScanDirection direction);
 extern bool part_scan_id(PartScan *scan, int64 id);
 extern void part_scan_close(PartScan *scan);
 

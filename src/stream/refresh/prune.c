@@ -118,7 +118,7 @@ finalize_keys(Pruning *state, Store *store)
 
 		for (; sorter_is_at_key(keys, key); sorter_next(keys))
 			key->start = keys->session.start;
-		(void) store_seek_frontier(store, key);
+		store_seek_frontier_near(store, key, key->start);
 		while ((old = store_next(store, key->start)) != NULL)
 			finalize(state, old, key->start);
 		pfree(key);

@@ -58,6 +58,15 @@ status_from_text(Datum value, bool isnull)
 	pg_unreachable();
 }
 
+/* Of a row whose columns are as in link_columns(). */
+static Status
+status_of_row(const Definition *definition, const Datum *values, const bool *isnull)
+{
+	int column = definition->shown->natts + 1;
+
+	return status_from_text(values[column], isnull[column]);
+}
+
 void
 stored_free(Stored *stored)
 {
@@ -104,12 +113,11 @@ store_open(const Stream *stream)
 	return store;
 }
 
-/* Go to the first session that has this one's key, and ends after the given time. */
-void
-store_seek(Store *store, const Session *key, TimestampTz after)
+/* Have the scan keys select this session's key. */
+static void
+set_key(Store *store, const Session *key)
 {
 	const Definition *definition = store->stream->definition;
-	MemoryContext caller = MemoryContextSwitchTo(store->context);
 
 	if (store->key != NULL)
 		pfree(store->key);
@@ -122,9 +130,19 @@ store_seek(Store *store, const Session *key, TimestampTz after)
 		store->keys[i].sk_flags =
 			store->key->isnull[column] ? SK_ISNULL | SK_SEARCHNULL : 0;
 	}
-	store->keys[definition->nkeys].sk_argument = TimestampTzGetDatum(after);
-	part_scan_seek(&store->sessions, store->keys, definition->nkeys + 1);
-	part_scan_seek(&store->hidden, store->keys, definition->nkeys + 1);
+}
+
+/* Go to the first session that has this one's key, and ends after the given time. */
+void
+store_seek(Store *store, const Session *key, TimestampTz after)
+{
+	int nkeys = store->stream->definition->nkeys;
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+
+	set_key(store, key);
+	store->keys[nkeys].sk_argument = TimestampTzGetDatum(after);
+	part_scan_seek(&store->sessions, store->keys, nkeys + 1);
+	part_scan_seek(&store->hidden, store->keys, nkeys + 1);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -135,7 +153,7 @@ peek(Store *store, PartScan *scan)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(store->context);
 
-		scan->exhausted = !part_scan_next(scan);
+		scan->exhausted = !part_scan_next(scan, ForwardScanDirection);
 		if (!scan->exhausted)
 			scan->ahead = session_from_values(store->stream->definition, scan->values,
 											  scan->isnull);
@@ -169,9 +187,8 @@ stays_final(const Store *store)
 {
 	const Stream *stream = store->stream;
 	const Session *ahead = &store->next->ahead;
-	int status = stream->definition->shown->natts + 1;
 
-	return status_from_text(ahead->values[status], ahead->isnull[status]) ==
+	return status_of_row(stream->definition, ahead->values, ahead->isnull) ==
 			   STATUS_FINAL &&
 		   (ahead->end <= stream->thaw || may_have_lost_rows(stream, ahead));
 }
@@ -193,6 +210,19 @@ horizon_of(const Store *store, const Session *key)
 	return hold ? hold->horizon : store->stream->state.marks.horizon;
 }
 
+/* Every session of the key that ends by "frontier" is final. */
+static TimestampTz
+seek_frontier_after(Store *store, const Session *key, TimestampTz frontier)
+{
+	store_seek(store, key, frontier);
+	while (look_ahead(store) && stays_final(store))
+	{
+		frontier = store->next->ahead.end;
+		store->next->ahead.values = NULL;
+	}
+	return store->next ? Min(frontier, store->next->ahead.start) : frontier;
+}
+
 /*
  * Go to the key's first session that is not final, and return its frontier.  That is
  * the horizon, or the start of a session that spans it.  But if pruning has made later
@@ -201,15 +231,44 @@ horizon_of(const Store *store, const Session *key)
 TimestampTz
 store_seek_frontier(Store *store, const Session *key)
 {
-	TimestampTz frontier = horizon_of(store, key);
+	return seek_frontier_after(store, key, horizon_of(store, key));
+}
 
-	store_seek(store, key, frontier);
-	while (look_ahead(store) && stays_final(store))
-	{
-		frontier = store->next->ahead.end;
-		store->next->ahead.values = NULL;
-	}
-	return store->next ? Min(frontier, store->next->ahead.start) : frontier;
+/* The end of the last final session that these scan keys select, or -infinity. */
+static TimestampTz
+last_final_end(Store *store, PartScan *scan, ScanKey keys)
+{
+	const Definition *definition = store->stream->definition;
+
+	part_scan_seek(scan, keys, definition->nkeys + 1);
+	while (scan->index != NULL && part_scan_next(scan, BackwardScanDirection))
+		if (status_of_row(definition, scan->values, scan->isnull) == STATUS_FINAL)
+			return session_from_values(definition, scan->values, scan->isnull).end;
+	return DT_NOBEGIN;
+}
+
+/*
+ * The same, but by searching back from a time near the frontier.  Without allowed_lateness
+ * there is no horizon, and the search forward passes all that was ever pruned.
+ */
+void
+store_seek_frontier_near(Store *store, const Session *key, TimestampTz time)
+{
+	int nkeys = store->stream->definition->nkeys;
+	TimestampTz frontier = horizon_of(store, key);
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+	ScanKeyData keys[MAX_KEYS + 1];
+	TimestampTz shown;
+	TimestampTz hidden;
+
+	set_key(store, key);
+	memcpy(keys, store->keys, nkeys * sizeof(ScanKeyData));
+	ScanKeyInit(&keys[nkeys], nkeys + 1, BTLessEqualStrategyNumber, F_TIMESTAMPTZ_LE,
+				TimestampTzGetDatum(time));
+	shown = last_final_end(store, &store->sessions, keys);
+	hidden = last_final_end(store, &store->hidden, keys);
+	MemoryContextSwitchTo(caller);
+	(void) seek_frontier_after(store, key, Max(frontier, Max(shown, hidden)));
 }
 
 /* Is a time before the key's frontier?  A key's final sessions are its first. */
@@ -270,7 +329,7 @@ store_row(Store *store, Part part, Datum *values, bool *isnull)
 
 	stored->session = copy_row(store, values, isnull);
 	stored->id = DatumGetInt64(values[count]);
-	stored->status = status_from_text(values[count + 1], isnull[count + 1]);
+	stored->status = status_of_row(store->stream->definition, values, isnull);
 	stored->hidden = part == PART_HIDDEN;
 	if (!stored->hidden)
 		find_last_report(store, stored);

@@ -68,6 +68,8 @@ extern Store *store_open(const Stream *stream);
 extern void store_seek(Store *store, const Session *key, TimestampTz after);
 extern void store_seek_touching(Store *store, const Session *key, TimestampTz time);
 extern TimestampTz store_seek_frontier(Store *store, const Session *key);
+extern void store_seek_frontier_near(Store *store, const Session *key,
+									 TimestampTz time);
 extern bool store_is_late(Store *store, const Session *key, TimestampTz time);
 extern Stored *store_next(Store *store, TimestampTz before);
 extern bool store_is_past_key(const Store *store);
