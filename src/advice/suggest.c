@@ -15,9 +15,6 @@
 /* A stretch of a valley is floor if it holds no more than this share of the pauses. */
 #define FLOOR_SHARE 0.005
 
-/* With fewer pauses than this, only a deep valley can be told from chance. */
-#define FEW_PAUSES 500
-
 /* From "low" to "high", the number of sessions changes by this much at most. */
 #define RANGE_SHARE 0.05
 
@@ -88,22 +85,23 @@ furthest_cell(const Spectrum *spectrum, int64 gap, int direction)
 
 /* Give each reason once in a query, which may have a group for each of many keys. */
 static void
-explain_no_gap(FmgrInfo *flinfo, const Spectrum *spectrum, ValleySearch search)
+explain_no_gap(FmgrInfo *flinfo, ValleySearch reason)
 {
 	static const struct
 	{
 		const char *cause;
 		const char *hint;
 	} reasons[] = {
-		{"there are too few pauses to tell", "Use more rows."},
-		{"short and long pauses do not alternate within a key",
-		 "Ask separately for fast and slow keys, or for fast and slow periods."},
-		{"the pauses do not fall into short ones and long ones",
-		 "Use a period that holds many sessions, or choose the gap by how long "
-		 "you can wait."}};
-	int reason = search == VALLEY_NOT_CROSSED	 ? 1
-				 : spectrum->pauses < FEW_PAUSES ? 0
-												 : 2;
+		[VALLEY_TOO_FEW_PAUSES] = {"there are too few pauses to tell",
+								   "Use more rows."},
+		[VALLEY_NOT_CROSSED] =
+			{"short and long pauses do not alternate within a key",
+			 "Ask separately for fast and slow keys, or for fast and slow periods."},
+		[VALLEY_NONE] =
+			{"the pauses do not fall into short ones and long ones",
+			 "Use a period that holds many sessions, or choose the gap by how long "
+			 "you can wait."},
+	};
 	bool *given;
 
 	if (flinfo->fn_extra == NULL)
@@ -140,7 +138,7 @@ session_suggest_gap_final(PG_FUNCTION_ARGS)
 		values[2] = pause_datum(kind, Max(high, gap));
 	}
 	else
-		explain_no_gap(fcinfo->flinfo, spectrum, search);
+		explain_no_gap(fcinfo->flinfo, search);
 	pfree(spectrum);
 	return form_record(get_func_rettype(fcinfo->flinfo->fn_oid), values, isnull);
 }

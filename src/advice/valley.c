@@ -53,6 +53,9 @@
 /* A peak has died away where it stands above the floor by this much of its height. */
 #define FOOT_OF_PEAK 0.015
 
+/* With fewer pauses than this, only a deep valley can be told from chance. */
+#define FEW_PAUSES 500
+
 /* The cells under one straight stretch of the string. */
 typedef struct Sag
 {
@@ -235,7 +238,8 @@ find_valley(const Spectrum *spectrum, Valley *best)
 	int rims[CELLS];
 	int rim_count;
 	double best_merit = 0;
-	ValleySearch failure = VALLEY_NONE;
+	ValleySearch failure =
+		spectrum->pauses < FEW_PAUSES ? VALLEY_TOO_FEW_PAUSES : VALLEY_NONE;
 
 	blur_cells(spectrum, root);
 	rim_count = stretch_string(root, rims);

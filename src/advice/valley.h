@@ -17,6 +17,7 @@ typedef enum ValleySearch
 {
 	VALLEY_FOUND,
 	VALLEY_NONE,
+	VALLEY_TOO_FEW_PAUSES,
 	VALLEY_NOT_CROSSED /* no key goes back and forth across it */
 } ValleySearch;
 
