@@ -85,6 +85,32 @@ scenario 'a filter on the nullable side guards the join that follows it' => sub 
 	}
 };
 
+scenario 'WITH queries' => sub {
+	my ($db) = @_;
+
+	joined_source($db);
+	$db->run(q{
+		CREATE VIEW mapped AS WITH t AS (SELECT n, ts, k FROM t WHERE n > 0) SELECT * FROM t;
+		CREATE OR REPLACE VIEW v AS
+			WITH unused AS (SELECT random(), count(*) FROM t),
+				g (id, length) AS MATERIALIZED (TABLE groups),
+				m AS (SELECT k, grp, length FROM members JOIN (TABLE g) g ON id = grp),
+				events AS (WITH g AS (TABLE mapped) SELECT * FROM g JOIN m USING (k))
+			SELECT grp AS k, session(ts, least(events.length, g.length)) AS b, count(*), sum(n)
+			FROM events LEFT JOIN g ON id = n GROUP BY 1, 2});
+	create($db);
+	for my $change ('INSERT INTO t VALUES (1, at(3), 0), (2, at(25), 2)', q{UPDATE groups SET gap = '1 min' WHERE grp = 1},
+		'UPDATE members SET grp = 0', 'DELETE FROM t WHERE ts = at(0)')
+	{
+		$db->run($change);
+		is_current($db, $change);
+	}
+	$db->run(q{
+		CREATE VIEW endless AS WITH RECURSIVE r AS (SELECT ts FROM t UNION ALL TABLE r)
+		SELECT session(ts, '1 min') FROM r GROUP BY 1});
+	like($db->error(q{SELECT session_stream_create('e', 'endless')}), qr/^0A000/, 'a recursive one is refused');
+};
+
 scenario 'create and drop do not deadlock with a writer of both tables' => sub {
 	my ($db) = @_;
 	my ($dba, $writer) = (client(), client());

@@ -47,8 +47,8 @@ check_clauses(const Definition *definition)
 		refuse(definition, "It has a set-returning function.", later);
 	if (query->groupingSets)
 		refuse(definition, "It has grouping sets.", "Make a stream for each grouping.");
-	if (query->cteList || query->setOperations)
-		refuse(definition, "It has WITH or a set operation.",
+	if (query->setOperations)
+		refuse(definition, "It has a set operation.",
 			   "Put what the events have in common in one table, and read it directly "
 			   "or through a view.");
 }

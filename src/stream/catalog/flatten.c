@@ -2,9 +2,10 @@
  * flatten.c
  *	  Reducing a view's FROM clause to its source and a list of look-up tables.
  *
- * Views and subqueries are replaced by what they compute, and every join becomes a left
- * join on a unique key and nothing else.  What an inner join adds to that is a condition.
- * What an outer join adds is a "guard" on each use of its nullable side.  Thus
+ * Views, subqueries and WITH queries are replaced by what they compute, and every join
+ * becomes a left join on a unique key and nothing else.  What an inner join adds to that
+ * is a condition.  What an outer join adds is a "guard" on each use of its nullable side.
+ * Thus
  *
  *	 SELECT p.gap, r.name FROM m JOIN p ON p.id = m.p LEFT JOIN r ON r.id = p.r AND r.live
  *
@@ -49,13 +50,14 @@ typedef struct Scope
 typedef struct Referent
 {
 	int table;
-	struct Level *inner; /* instead, for a view or a subquery */
+	struct Level *inner; /* instead, for anything but a table */
 	List *guards;		 /* the Scopes that can null it so far, innermost first */
 } Referent;
 
 typedef struct Level
 {
 	Flattened *flat;
+	const struct Level *outer; /* the one in whose text it stands */
 	const Query *query;
 	Referent *items; /* by range table index */
 } Level;
@@ -202,13 +204,13 @@ find_keys(Flattened *flat, Scope *scope, Bitmapset *left)
 }
 
 static Level *
-read_level(Flattened *flat, const Query *query, Scope *scope)
+read_level(Flattened *flat, const Level *outer, const Query *query, Scope *scope)
 {
 	Level *level = palloc(sizeof(Level));
 	ListCell *cell;
 
 	check_stack_depth();
-	*level = (Level){flat, query,
+	*level = (Level){flat, outer, query,
 					 palloc0((list_length(query->rtable) + 1) * sizeof(Referent))};
 	foreach (cell, query->jointree->fromlist)
 		(void) read_item(level, lfirst(cell), scope);
@@ -217,18 +219,36 @@ read_level(Flattened *flat, const Query *query, Scope *scope)
 }
 
 static Level *
-read_subquery(Flattened *flat, const Query *query, Scope *scope)
+read_subquery(const Level *outer, const Query *query, Scope *scope)
 {
 	if (query->hasAggs || query->groupClause || query->groupingSets ||
 		query->havingQual || query->distinctClause || query->limitCount ||
 		query->limitOffset || query->hasWindowFuncs || query->hasTargetSRFs ||
-		query->cteList || query->setOperations || query->rowMarks)
-		refuse_view(flat->view,
+		query->setOperations || query->rowMarks)
+		refuse_view(outer->flat->view,
 					"It reads a view or subquery that does more than filter, rename, "
 					"compute and join.",
 					"Make the stream on the view that has GROUP BY session(), and let "
 					"that read one row for each event.");
-	return read_level(flat, query, scope);
+	return read_level(outer->flat, outer, query, scope);
+}
+
+/* A view's WITH query only reads, and so is as good as a subquery at each use. */
+static Level *
+read_cte(const Level *level, const RangeTblEntry *entry, Scope *scope)
+{
+	ListCell *cell;
+
+	for (Index i = 0; i < entry->ctelevelsup; i++)
+		level = level->outer;
+	foreach (cell, level->query->cteList)
+	{
+		const CommonTableExpr *cte = lfirst(cell);
+
+		if (strcmp(cte->ctename, entry->ctename) == 0)
+			return read_subquery(level, castNode(Query, cte->ctequery), scope);
+	}
+	elog(ERROR, "could not find CTE \"%s\"", entry->ctename);
 }
 
 /* Whoever owns a view can replace it, and so have the stream run any code. */
@@ -252,8 +272,9 @@ inner_view_query(Flattened *flat, Relation view)
 }
 
 static void
-read_relation(Flattened *flat, const RangeTblEntry *entry, Referent *item, Scope *scope)
+read_relation(Level *level, const RangeTblEntry *entry, Referent *item, Scope *scope)
 {
+	Flattened *flat = level->flat;
 	Relation relation = relation_open(entry->relid, AccessShareLock);
 	const Query *query = relation->rd_rel->relkind == RELKIND_VIEW
 							 ? inner_view_query(flat, relation)
@@ -263,7 +284,7 @@ read_relation(Flattened *flat, const RangeTblEntry *entry, Referent *item, Scope
 	relation_close(relation, NoLock);
 	if (query != NULL)
 	{
-		item->inner = read_subquery(flat, query, scope);
+		item->inner = read_subquery(level, query, scope);
 		return;
 	}
 	flat->tables = lappend(flat->tables, table);
@@ -311,9 +332,11 @@ read_item(Level *level, Node *node, Scope *scope)
 	i = castNode(RangeTblRef, node)->rtindex;
 	entry = rt_fetch(i, level->query->rtable);
 	if (entry->rtekind == RTE_SUBQUERY && !entry->lateral)
-		level->items[i].inner = read_subquery(level->flat, entry->subquery, scope);
+		level->items[i].inner = read_subquery(level, entry->subquery, scope);
+	else if (entry->rtekind == RTE_CTE)
+		level->items[i].inner = read_cte(level, entry, scope);
 	else if (entry->rtekind == RTE_RELATION && entry->tablesample == NULL)
-		read_relation(level->flat, entry, &level->items[i], scope);
+		read_relation(level, entry, &level->items[i], scope);
 	else
 		refuse_view(level->flat->view,
 					"It reads a function, VALUES, a sample or a LATERAL subquery.",
@@ -401,8 +424,9 @@ flatten_view(Oid view, Query *query)
 {
 	Flattened flat = {.view = view};
 	Scope scope = {0};
-	Level *level = read_level(&flat, query, &scope);
+	Level *level = read_level(&flat, NULL, query, &scope);
 
+	query->cteList = NIL;
 	query->targetList =
 		(List *) flatten_group_exprs(NULL, query, (Node *) query->targetList);
 	query->havingQual = flatten_group_exprs(NULL, query, query->havingQual);
