@@ -267,6 +267,22 @@ for my $key ([ 'bigint', 'k' ], [ 'varchar(9)', 'note' ], [ 'int[]', 'ARRAY[k]' 
 	};
 }
 
+scenario 'compressed rows count towards the cost of a rebuild' => sub {
+	my ($db) = @_;
+
+	hypertable($db);
+	$db->run(qq{
+		INSERT INTO t (k, ts) SELECT i % 15, at(i % 997) FROM generate_series(1, 160000) i;
+		CREATE TABLE gaps (k int PRIMARY KEY, gap interval);
+		INSERT INTO gaps SELECT generate_series(0, 14), '30 min';
+		CREATE OR REPLACE VIEW v AS SELECT k, session(ts, gap) AS b, count(*), sum(n) FROM t JOIN gaps USING (k) GROUP BY 1, 2;
+		$compress; ANALYZE t});
+	create($db);
+	$db->run(q{UPDATE gaps SET gap = '1 hour' WHERE k = 1});
+	is_current($db, 'a new gap for a fifteenth of the rows');
+	is(status($db, 'rebuild_reason'), 'the stream was created', 'costs no rebuild');
+};
+
 scenario 'making and dropping the stream' => sub {
 	my ($db) = @_;
 	my $triggers = q{SELECT count(*) FROM pg_trigger WHERE tgfoid = 'session_stream_capture'::regproc};

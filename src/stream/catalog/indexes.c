@@ -11,8 +11,8 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
+#include "tcop/tcopprot.h"
 #include "utils/ruleutils.h"
 
 #include "stream/catalog/exprs.h"
@@ -148,26 +148,19 @@ source_indexed_by(const Definition *definition)
 	return result;
 }
 
-/* How many rows the source has, by the planner's reckoning. */
+/* How many rows the source has.  Only a plan reckons with those that are compressed. */
 double
 source_estimate_rows(const Definition *definition)
 {
-	double total = 0;
-	ListCell *cell;
+	Query *query = copyObject(definition->query);
+	RangeTblRef *source = makeNode(RangeTblRef);
 
-	foreach (cell, source_tables(definition, AccessShareLock))
-	{
-		Relation table = table_open(lfirst_oid(cell), NoLock);
-		BlockNumber pages;
-		double tuples = 0;
-		double visible;
-
-		if (table->rd_rel->relkind == RELKIND_RELATION)
-			estimate_rel_size(table, NULL, &pages, &tuples, &visible);
-		total += tuples;
-		table_close(table, NoLock);
-	}
-	return total;
+	source->rtindex = SOURCE_RELATION;
+	query->rtable = list_truncate(query->rtable, SOURCE_RELATION);
+	query->jointree = makeFromExpr(list_make1(source), NULL);
+	query->targetList = query->groupClause = NIL;
+	query->hasAggs = false;
+	return pg_plan_query(query, NULL, 0, NULL)->planTree->plan_rows;
 }
 
 /* A statement for the user to run. */
