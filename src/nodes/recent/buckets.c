@@ -7,34 +7,33 @@
  * equality there is just one bucket.
  *
  * A hash join that spills puts off outer rows, which we cannot do under a nested loop.
- * So whenever memory is full, each bucket's rows go to one file as a "run", which begins
- * with the place of the bucket's run before.
+ * So whenever memory is full, each bucket's rows go to one file as a "chunk", which begins
+ * with the place of the bucket's chunk before.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "storage/buffile.h"
 #include "utils/memutils.h"
 
 #include "nodes/recent/buckets.h"
+#include "partition/file.h"
 
-/* There is a bucket for so many bytes of memory, so that a run is worth its read. */
+/* There is a bucket for so many bytes of memory, so that a chunk is worth its read. */
 #define BYTES_PER_BUCKET 1024
 #define MOST_BUCKETS 65536
 
-typedef struct Run
+typedef struct BucketChunk
 {
-	int rows; /* zero if there is no such run */
-	int segment;
-	off_t offset;
-} Run;
+	int64 rows; /* zero if there is no such chunk */
+	FilePlace place;
+} BucketChunk;
 
 typedef struct Bucket
 {
 	List *rows; /* MinimalTuples */
-	Run last_run;
+	BucketChunk last_chunk;
 } Bucket;
 
 struct Buckets
@@ -52,8 +51,8 @@ struct Buckets
 	/* What the current scan has still to return */
 	List *rows;
 	int rows_in_memory;
-	int rows_in_run;
-	Run next_run;
+	int64 rows_in_chunk;
+	BucketChunk next_chunk;
 };
 
 int
@@ -100,24 +99,24 @@ bucket_of(const Buckets *self, List *hashes)
 }
 
 static void
-write_runs(Buckets *self)
+write_chunks(Buckets *self)
 {
 	if (self->file == NULL)
 		self->file = BufFileCreateTemp(false);
 	for (int i = 0; i < self->count; i++)
 	{
 		Bucket *bucket = &self->buckets[i];
-		Run run = {.rows = list_length(bucket->rows)};
+		BucketChunk chunk = {.rows = list_length(bucket->rows)};
 		ListCell *cell;
 
-		if (run.rows == 0)
+		if (chunk.rows == 0)
 			continue;
-		BufFileTell(self->file, &run.segment, &run.offset);
-		BufFileWrite(self->file, &bucket->last_run, sizeof(Run));
+		chunk.place = file_tell(self->file);
+		BufFileWrite(self->file, &bucket->last_chunk, sizeof(BucketChunk));
 		foreach (cell, bucket->rows)
 			BufFileWrite(self->file, lfirst(cell),
 						 ((MinimalTuple) lfirst(cell))->t_len);
-		*bucket = (Bucket){NIL, run};
+		*bucket = (Bucket){NIL, chunk};
 	}
 	MemoryContextReset(self->row_context);
 }
@@ -141,7 +140,7 @@ fill(Buckets *self)
 		bucket->rows = lappend(bucket->rows, ExecCopySlotMinimalTuple(row));
 		MemoryContextSwitchTo(caller);
 		if (MemoryContextMemAllocated(self->row_context, false) > limit)
-			write_runs(self);
+			write_chunks(self);
 	}
 }
 
@@ -165,27 +164,16 @@ buckets_begin_scan(Buckets *self)
 	bucket = bucket_of(self, self->outer_hashes);
 	self->rows = bucket->rows;
 	self->rows_in_memory = list_length(bucket->rows);
-	self->rows_in_run = 0;
-	self->next_run = bucket->last_run;
+	self->rows_in_chunk = 0;
+	self->next_chunk = bucket->last_chunk;
 }
 
 static void
-read_bytes(BufFile *file, void *bytes, Size size)
+open_next_chunk(Buckets *self)
 {
-	if (BufFileRead(file, bytes, size) != size)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not read from SessionChoice's temporary file"));
-}
-
-static void
-open_next_run(Buckets *self)
-{
-	if (BufFileSeek(self->file, self->next_run.segment, self->next_run.offset,
-					SEEK_SET) != 0)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not seek in SessionChoice's temporary file"));
-	self->rows_in_run = self->next_run.rows;
-	read_bytes(self->file, &self->next_run, sizeof(Run));
+	file_seek(self->file, self->next_chunk.place);
+	self->rows_in_chunk = self->next_chunk.rows;
+	file_read(self->file, &self->next_chunk, sizeof(BucketChunk));
 }
 
 /* The scan's next row, or NULL. */
@@ -198,15 +186,15 @@ buckets_next(Buckets *self)
 	if (self->rows_in_memory > 0)
 		return ExecStoreMinimalTuple(list_nth(self->rows, --self->rows_in_memory),
 									 self->slot, false);
-	if (self->rows_in_run == 0 && self->next_run.rows == 0)
+	if (self->rows_in_chunk == 0 && self->next_chunk.rows == 0)
 		return NULL;
-	if (self->rows_in_run == 0)
-		open_next_run(self);
-	self->rows_in_run--;
-	read_bytes(self->file, &length, sizeof(length));
+	if (self->rows_in_chunk == 0)
+		open_next_chunk(self);
+	self->rows_in_chunk--;
+	file_read(self->file, &length, sizeof(length));
 	row = palloc(length);
 	row->t_len = length;
-	read_bytes(self->file, (char *) row + sizeof(length), length - sizeof(length));
+	file_read(self->file, (char *) row + sizeof(length), length - sizeof(length));
 	return ExecStoreMinimalTuple(row, self->slot, true);
 }
 

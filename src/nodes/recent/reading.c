@@ -7,7 +7,7 @@
 #include "utils/memutils.h"
 
 #include "batch/reader.h"
-#include "nodes/recent/state.h"
+#include "nodes/recent/recent_node.h"
 
 /* Start a subplan again, with the values that its parameters now have. */
 static PlanState *

@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "nodes/recent/state.h"
+#include "nodes/recent/recent_node.h"
 
 #define SAMPLES 6
 

@@ -11,7 +11,7 @@
 #include "jit/jit.h"
 
 #include "nodes/recent/buckets.h"
-#include "nodes/recent/state.h"
+#include "nodes/recent/recent_node.h"
 
 typedef struct ChoiceNode
 {

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "nodes/recent/state.h"
+#include "nodes/recent/recent_node.h"
 #include "nodes/recent/trial.h"
 
 static void

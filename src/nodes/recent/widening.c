@@ -26,7 +26,7 @@
 #include "catalog/pg_type.h"
 #include "utils/typcache.h"
 
-#include "nodes/recent/state.h"
+#include "nodes/recent/recent_node.h"
 
 /* Each round reads this many times as long a span as the one before. */
 #define GROWTH 4

@@ -1,9 +1,9 @@
 /*
- * state.h
+ * recent_node.h
  *	  The state of SessionRecent.
  */
-#ifndef SESSIONWIN_RECENT_STATE_H
-#define SESSIONWIN_RECENT_STATE_H
+#ifndef SESSIONWIN_RECENT_NODE_H
+#define SESSIONWIN_RECENT_NODE_H
 
 #include "utils/tuplesort.h"
 #include "utils/tuplestore.h"
@@ -103,4 +103,4 @@ borrow_row(TupleTableSlot *slot, TupleTableSlot *row)
 	return true;
 }
 
-#endif /* SESSIONWIN_RECENT_STATE_H */
+#endif /* SESSIONWIN_RECENT_NODE_H */
