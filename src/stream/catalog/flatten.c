@@ -102,6 +102,7 @@ substitute(Node *node, void *context)
 		return expression_tree_mutator(node, substitute, context);
 
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	entry = rt_fetch(var->varno, level->query->rtable);
 	item = &level->items[var->varno];
 
@@ -210,6 +211,7 @@ read_level(Flattened *flat, const Level *outer, const Query *query, Scope *scope
 	ListCell *cell;
 
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	*level = (Level){flat, outer, query,
 					 palloc0((list_length(query->rtable) + 1) * sizeof(Referent))};
 	foreach (cell, query->jointree->fromlist)
