@@ -124,5 +124,8 @@ WHERE key = '9' LIMIT 1;
 SELECT (session_suggest_gap(key, ts)).gap, cardinality(session_gap_histogram(key, ts))
 FROM visits;
 
+-- A hashed aggregation would hold the events of all its groups at once.
+SELECT plan_has('SELECT session_suggest_gap(key, ts) FROM visits GROUP BY key', 'HashAggregate');
+
 SELECT error_of($$SELECT session_suggest_gap('a', timestamptz 'infinity')$$);
 SELECT error_of($$SELECT session_gap_histogram('a', date '-infinity')$$);

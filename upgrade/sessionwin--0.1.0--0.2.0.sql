@@ -17,6 +17,17 @@ ALTER FUNCTION session_keyed_transition(internal, text, bigint, bigint)
 ALTER FUNCTION session_keyed_transition(internal, text, date, interval)
     SUPPORT session_window_support;
 
+-- src/advice
+
+ALTER FUNCTION session_gap_transition(internal, text, timestamptz)
+    SUPPORT session_window_support;
+ALTER FUNCTION session_gap_transition(internal, text, timestamp)
+    SUPPORT session_window_support;
+ALTER FUNCTION session_gap_transition(internal, text, bigint)
+    SUPPORT session_window_support;
+ALTER FUNCTION session_gap_transition(internal, text, date)
+    SUPPORT session_window_support;
+
 -- src/type/4-coverage.sql
 
 CREATE FUNCTION session_coverage(tstzsessions) RETURNS tstzmultirange

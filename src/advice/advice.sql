@@ -31,7 +31,8 @@ COMMENT ON FUNCTION session_timeline(@set@, @range@, integer)
 -- for each time type
 CREATE FUNCTION session_gap_transition(internal, text, @time@) RETURNS internal
     AS 'MODULE_PATHNAME'
-    LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE COST 4;
+    LANGUAGE C IMMUTABLE CALLED ON NULL INPUT PARALLEL SAFE
+    COST 4 SUPPORT session_window_support;
 COMMENT ON FUNCTION session_gap_transition(internal, text, @time@)
     IS 'aggregate transition function';
 
