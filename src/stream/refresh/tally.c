@@ -23,28 +23,35 @@ typedef struct Entry
 	char status;
 } Entry;
 
-static uint32
+/* traces.c looks up a row for each event, so avoid function calls for plain values. */
+static inline uint32
 hash_row(TupleDesc columns, const TalliedRow *row)
 {
 	uint32 hash = 0;
 
 	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute type = TupleDescAttr(columns, i);
+		uint64 value = row->values[i];
+
 		if (!row->isnull[i])
-			hash =
-				hash_combine(hash, datum_image_hash(row->values[i],
-													TupleDescAttr(columns, i)->attbyval,
-													TupleDescAttr(columns, i)->attlen));
-	return murmurhash32(hash);
+			hash = murmurhash32(
+				hash ^ (type->attbyval
+							? (uint32) (value ^ value >> 32)
+							: datum_image_hash(row->values[i], false, type->attlen)));
+	}
+	return hash;
 }
 
-static bool
+static inline bool
 is_same_row(TupleDesc columns, const TalliedRow *a, const TalliedRow *b)
 {
 	for (int i = 0; i < columns->natts; i++)
 		if (a->isnull[i] != b->isnull[i] ||
-			(!a->isnull[i] && !datum_image_eq(a->values[i], b->values[i],
-											  TupleDescAttr(columns, i)->attbyval,
-											  TupleDescAttr(columns, i)->attlen)))
+			(!a->isnull[i] && a->values[i] != b->values[i] &&
+			 !datum_image_eq(a->values[i], b->values[i],
+							 TupleDescAttr(columns, i)->attbyval,
+							 TupleDescAttr(columns, i)->attlen)))
 			return false;
 	return true;
 }

@@ -13,7 +13,7 @@
  * rebuild; that can make a session final early, but never changes one.
  *
  * To be cheap, a refresh only appends: one trace for each key and leaf that it has seen.
- * Once as many have been added as the last merge left, it merges them again.
+ * Once more have been added than the last merge left, it merges them again.
  */
 #include "postgres.h"
 
@@ -33,7 +33,8 @@
 struct Tracer
 {
 	Stream *stream;
-	Leaves leaves; /* those that are traced */
+	Leaves leaves;	  /* those that are traced */
+	const Leaf *last; /* the one of those that the previous event was in, or NULL */
 	TimestampTz present;
 	MemoryContext context;
 	TupleDesc columns; /* the keys and the leaf */
@@ -123,9 +124,12 @@ note_trace(Tracer *tracer, const Event *event, Oid leaf)
 void
 tracer_note(Tracer *tracer, const Event *event)
 {
-	if (tracer->leaves.count > 0 && event->tag.change == CHANGE_INSERT &&
-		event->key != NULL && event->has_time &&
-		leaves_find(tracer->leaves, event->tag.origin) != NULL)
+	if (tracer->leaves.count == 0 || event->tag.change != CHANGE_INSERT ||
+		event->key == NULL || !event->has_time)
+		return;
+	if (tracer->last == NULL || tracer->last->trigger != event->tag.origin)
+		tracer->last = leaves_find(tracer->leaves, event->tag.origin);
+	if (tracer->last != NULL)
 		note_trace(tracer, event, event->tag.origin);
 }
 
@@ -270,6 +274,7 @@ write_traces(Tracer *tracer)
 	return count;
 }
 
+/* One refresh's traces are merged already, so it takes those of several to gain anything. */
 void
 tracer_end(Tracer *tracer)
 {
@@ -277,7 +282,7 @@ tracer_end(Tracer *tracer)
 	int64 count = write_traces(tracer);
 
 	state->merge_after -= count;
-	if (count > 0 && state->merge_after < -FEW_TRACES)
+	if (count > 0 && -state->merge_after > Max(FEW_TRACES, 3 * count))
 		state->merge_after = merge_traces(tracer);
 }
 
