@@ -36,7 +36,27 @@ typedef struct Verifying
 	KeyMap *unchecked;
 	KeyMap *spanning; /* keys with a session of the view that spans their frontier */
 	Sorter *sessions;
+	Store *store;
+	bool has_floats;
 } Verifying;
+
+/* Give an expected row the stored session's floats, where only rounding sets them apart. */
+static void
+overlook_rounding(const Verifying *state, const Session *session, Datum *values)
+{
+	TupleDesc columns = state->shown->row;
+	Stored *stored;
+
+	store_seek(state->store, session, session->start);
+	if ((stored = store_next(state->store, session->start + 1)) == NULL)
+		return;
+	for (int i = 0; i < columns->natts; i++)
+		if (!session->isnull[i] && !stored->session->isnull[i] &&
+			differ_by_rounding(TupleDescAttr(columns, i)->atttypid, session->values[i],
+							   stored->session->values[i]))
+			values[i] = stored->session->values[i];
+	stored_free(stored);
+}
 
 static void
 put_side(Verifying *state, const Session *session, int side)
@@ -52,6 +72,8 @@ put_side(Verifying *state, const Session *session, int side)
 			session->isnull[i] || (side == SIDE_UNCHECKED &&
 								   !definition_has_key(state->stream->definition, i));
 	}
+	if (side == SIDE_EXPECTED && state->has_floats)
+		overlook_rounding(state, session, values);
 	values[count] = Int32GetDatum(side);
 	isnull[count] = false;
 	rows_put(state->input, values, isnull);
@@ -118,12 +140,11 @@ static bool
 read_view(Verifying *state, const Definition *definition, Work select, bool expect)
 {
 	Session *session = session_blank(state->stream->definition);
-	Store *store;
+	Store *store = state->store;
 	bool failed;
 
 	state->sessions = sorter_begin(definition, NULL);
 	failed = attempt_view(select, state) != NULL;
-	store = store_open(state->stream);
 	while (!failed && sorter_next(state->sessions))
 	{
 		const Session *found = &state->sessions->session;
@@ -132,13 +153,13 @@ read_view(Verifying *state, const Definition *definition, Work select, bool expe
 		memcpy(session->values, found->values,
 			   state->shown->row->natts * sizeof(Datum));
 		memcpy(session->isnull, found->isnull, state->shown->row->natts);
+		session->start = found->start;
 		early = store_is_late(store, session, found->start);
 		if (early && !store_is_late(store, session, found->end - 1))
 			keymap_enter(state->spanning, session);
 		else if (expect && !early && !keymap_find(state->spanning, session))
 			put_side(state, session, SIDE_EXPECTED);
 	}
-	store_close(store);
 	sorter_end(state->sessions);
 	return !failed;
 }
@@ -211,6 +232,16 @@ comparison(const Stream *stream)
 		definition->session + 1);
 }
 
+static bool
+has_floats(TupleDesc columns)
+{
+	for (int i = 0; i < columns->natts; i++)
+		if (TupleDescAttr(columns, i)->atttypid == FLOAT4OID ||
+			TupleDescAttr(columns, i)->atttypid == FLOAT8OID)
+			return true;
+	return false;
+}
+
 PG_FUNCTION_INFO_V1(session_stream_verify);
 Datum
 session_stream_verify(PG_FUNCTION_ARGS)
@@ -235,7 +266,10 @@ session_stream_verify(PG_FUNCTION_ARGS)
 	state.unchecked = keymap_create(stream->definition, sizeof(KeyEntry));
 	state.spanning = keymap_create(stream->definition, sizeof(KeyEntry));
 	find_unchecked(&state);
+	state.has_floats = has_floats(state.shown->row);
+	state.store = store_open(stream);
 	find_expected(&state);
+	store_close(state.store);
 	foreach (cell, state.unchecked->entries)
 		put_side(&state, ((KeyEntry *) lfirst(cell))->key, SIDE_UNCHECKED);
 	read_query(comparison(stream), state.input, result->columns, rows_put, result);

@@ -174,6 +174,7 @@ for my $type ('real', 'double precision')
 		$db->run(q{INSERT INTO t VALUES (20, at(0), 1, '8000000')});
 		refresh($db);
 		consume($db);
+		is($db->run(q{SELECT * FROM session_stream_verify('s')}), '', 'verify overlooks the last digits');
 		my $sums = sessions($db, 'sum', 'k < 20');
 
 		$db->run(q{UPDATE t SET note = '8000001' WHERE k = 20; SELECT session_stream_rebuild('s')});

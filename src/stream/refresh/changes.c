@@ -7,10 +7,6 @@
  */
 #include "postgres.h"
 
-#include <float.h>
-#include <math.h>
-
-#include "catalog/pg_type.h"
 #include "common/int.h"
 #include "storage/bufmgr.h"
 #include "utils/builtins.h"
@@ -125,25 +121,6 @@ feed(Changes *changes, FeedChange change, const Session *session, int64 id,
 						  merged_into});
 }
 
-/*
- * A sum of n floats is typically off by sqrt(n) units in its last place, so this allows for
- * sessions of a thousand reals, and a million doubles.  Whole numbers add up exactly for as
- * long as the type can hold them all.
- */
-static bool
-differ_by_rounding(Oid type, Datum a, Datum b)
-{
-	bool real = type == FLOAT4OID;
-	double epsilon = real ? FLT_EPSILON : DBL_EPSILON;
-	double first = real ? DatumGetFloat4(a) : DatumGetFloat8(a);
-	double second = real ? DatumGetFloat4(b) : DatumGetFloat8(b);
-	double unit = epsilon * Min(fabs(first), fabs(second));
-
-	if (unit < 2 && first == rint(first) && second == rint(second))
-		return false;
-	return fabs(first - second) < unit * (real ? 32 : 1024);
-}
-
 /* The keys are equal already, though perhaps not identical. */
 static bool
 sessions_differ(const Definition *definition, const Session *a, const Session *b,
@@ -161,7 +138,6 @@ sessions_differ(const Definition *definition, const Session *a, const Session *b
 			datum_image_eq(a->values[i], b->values[i], type->attbyval, type->attlen))
 			continue;
 		if (!overlook_rounding ||
-			(type->atttypid != FLOAT4OID && type->atttypid != FLOAT8OID) ||
 			!differ_by_rounding(type->atttypid, a->values[i], b->values[i]))
 			return true;
 	}

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "access/detoast.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
@@ -143,6 +146,31 @@ check_key_size(const Definition *definition, const Session *key)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("key of %zu bytes exceeds a stream's maximum of %d", size,
 					   MAX_KEY_BYTES));
+}
+
+/*
+ * Are these floats that might be one sum, added in two orders?
+ *
+ * A sum of n floats is typically off by sqrt(n) units in its last place, so this allows for
+ * sessions of a thousand reals, and a million doubles.  Whole numbers add up exactly for as
+ * long as the type can hold them all.
+ */
+bool
+differ_by_rounding(Oid type, Datum a, Datum b)
+{
+	bool real = type == FLOAT4OID;
+	double first;
+	double second;
+	double unit;
+
+	if (!real && type != FLOAT8OID)
+		return false;
+	first = real ? DatumGetFloat4(a) : DatumGetFloat8(a);
+	second = real ? DatumGetFloat4(b) : DatumGetFloat8(b);
+	unit = (real ? FLT_EPSILON : DBL_EPSILON) * Min(fabs(first), fabs(second));
+	if (unit < 2 && first == rint(first) && second == rint(second))
+		return false;
+	return fabs(first - second) < unit * (real ? 32 : 1024);
 }
 
 /* The "less than" of a key. */

@@ -47,6 +47,7 @@ extern void session_set_key(const Definition *definition, Session *session,
 extern void session_get_key(const Definition *definition, const Session *session,
 							Datum *values, bool *isnull);
 extern void check_key_size(const Definition *definition, const Session *key);
+extern bool differ_by_rounding(Oid type, Datum a, Datum b);
 extern TupleDesc describe_keys(const Definition *definition);
 
 extern Oid key_operator(const Definition *definition, int key);
