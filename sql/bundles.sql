@@ -42,3 +42,18 @@ TABLE checks;
 SET work_mem = '1MB';
 CALL force_parallel(true);
 TABLE checks;
+
+-- One process reads nearly all rows, and spills. The others keep their own partitions in memory, and
+-- add to them from its file. The join runs all of this three times.
+CREATE TABLE few AS SELECT id, k, n, label FROM events WHERE id % 30 = 0;
+CREATE TABLE most () INHERITS (few) WITH (parallel_workers = 0);
+INSERT INTO most SELECT id, k, n, label FROM events WHERE id % 30 > 0;
+ANALYZE few, most;
+SET work_mem = '256kB';
+SET enable_material = off;
+SELECT 'SELECT g::text FROM generate_series(1, 3) LEFT JOIN
+        (SELECT k, session(n, 50), array_agg(label ORDER BY n, id) FROM few GROUP BY 1, 2) g ON true' AS query \gset
+SELECT plan_has(:'query', 'Parallel Custom Scan \(SessionHashAggregate') AS shared,
+       plan_has(:'query', 'Gather.*loops=3', 'ANALYZE') AS rescanned,
+       plan_has(:'query', 'Disk Usage: [1-9]', 'ANALYZE') AS spills, *
+FROM compare(:'query', format('SELECT sorted(%L)', :'query'));
