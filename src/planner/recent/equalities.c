@@ -70,6 +70,10 @@ hash_equalities(Request *request)
 			continue;
 		column->varno = INDEX_VAR;
 		column->varattno = (AttrNumber) (position + 1);
+
+		/* That may be the same value under another label, as varchar is for text. */
+		column->vartype =
+			exprType(list_nth(request->full->pathtarget->exprs, position));
 		request->row_hashes =
 			lappend(request->row_hashes,
 					hash_call(left, linitial(test->args), test->inputcollid));
