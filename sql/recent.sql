@@ -268,6 +268,12 @@ TABLE searches;
 CREATE INDEX ON "One Beat" ("Key");
 TABLE searches;
 
+-- That index also finds the key's rows without a time, which must not be counted twice.
+INSERT INTO "One Beat" VALUES (-1, NULL), (-1, NULL), (-1, 40001);
+SELECT plan_has(query, 'Key_idx.*actual.* rows=80', 'ANALYZE') AS by_key, t.rows, t.differences
+FROM format('SELECT "Key", session(t, 51) s, count(*) FROM "One Beat" GROUP BY 1, 2 ORDER BY s DESC LIMIT 1') query,
+     try(query, 'auto') t;
+
 -- A join's equality on the key confines the reads to it, so the key that is never silent does no
 -- harm. After giving up, the join's equalities hash the sessions, in memory or in a file.
 CREATE FUNCTION asked(keys int[], times bigint[]) RETURNS TABLE (key bigint, at bigint) STABLE ROWS 2
@@ -278,7 +284,9 @@ CREATE VIEW joins AS SELECT source, outcome(query), t.rows, t.differences FROM u
     $$asked('{-1, 1, 2}', '{30000, 3, 3}') WHERE NOT EXISTS (SELECT FROM bursts WHERE k = key AND s @> at)$$,
     $$asked('{3, 3, 2}', '{30000, 3, 1}') JOIN bursts ON count = key AND lower(s) = at$$,
     $$generate_series(4, 5) gap, LATERAL (SELECT count(*) FROM asked('{-1, 1}', '{30000, 3}')
-      JOIN (SELECT k, session(t, gap + 0) s FROM sparse GROUP BY k, s) b ON k = key AND upper(s) >= at) x$$
+      JOIN (SELECT k, session(t, gap + 0) s FROM sparse GROUP BY k, s) b ON k = key AND upper(s) >= at) x$$,
+    $$asked('{-1, 1}', '{30000, 3}') JOIN (SELECT k, k::oid AS relabeled, session(t, 5) s FROM sparse GROUP BY k, s) b
+      ON relabeled = key::int::oid AND s @> at$$
 ]) source, concat('SELECT * FROM ', source) query, try(query, 'auto') t;
 SELECT outcome, rows, differences FROM joins;
 BEGIN;
@@ -361,6 +369,16 @@ SELECT outcome(query), plan_has(query, 'Gather .*actual.* rows=[0-9]{1,3}\M', 'A
 FROM unnest(ARRAY[
     'SELECT * FROM bursts WHERE s @> 30000::bigint',
     'SELECT * FROM (SELECT t, session_range(t, 5) OVER (PARTITION BY k ORDER BY t) FROM sparse) x WHERE t = (SELECT 30000)'
+]) query, try(query, 'auto') t;
+
+-- For a wide period they do not, and none is started if it would have to send every row.
+SET LOCAL parallel_tuple_cost = 0.02;
+SELECT outcome(query), plan_has(query, 'Filter: .*(session|sparse)', 'ANALYZE') AS tested_twice,
+       plan_has(query, 'Workers Planned: 0', 'ANALYZE') AS serial, t.rows, t.differences
+FROM unnest(ARRAY[
+    'SELECT * FROM bursts WHERE upper(s) > (SELECT 900)',
+    'SELECT * FROM bursts WHERE upper(s) > (SELECT 900) AND count > 1',
+    'SELECT * FROM (SELECT t, session_range(t, 5) OVER (PARTITION BY k ORDER BY t) FROM sparse) x WHERE t > (SELECT 900)'
 ]) query, try(query, 'auto') t;
 COMMIT;
 

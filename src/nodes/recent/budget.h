@@ -13,6 +13,9 @@
 /* And what it may cost if nothing suggests that it will succeed. */
 #define LONG_SHOT_ALLOWANCE 0.015
 
+/* A period with more of the history than this is "wide": filtering by it saves little. */
+#define WIDE_SHARE 0.5
+
 /* What the planner expects work to cost.  The unit is the cost of reading all rows. */
 typedef struct Budget
 {

@@ -38,6 +38,7 @@ typedef struct RecentNode
 	/* The current scan */
 	Tuplestorestate *found; /* the rows to return; NULL before the search */
 	bool gave_up;
+	bool is_wide; /* the period */
 	int64 gap;
 	int64 wanted;	 /* sessions, with a limit; otherwise zero */
 	int64 stretches; /* of which a row was found while searching */
@@ -89,7 +90,7 @@ extern Outlook sample_ahead(RecentNode *node);
 extern bool find_recent_rows(RecentNode *node);
 
 /* session_recent.c */
-extern bool recent_search(PlanState *state);
+extern const RecentNode *recent_search(PlanState *state);
 
 /* For node_next_row(): give its slot the values of another. */
 static inline bool

@@ -15,7 +15,7 @@ typedef enum ReadKind
 {
 	READ_PERIOD,	/* the rows between two times */
 	READ_KEY,		/* likewise, but for one key; optional */
-	READ_WHOLE_KEY, /* all rows of one key, if no index also has the time; optional */
+	READ_WHOLE_KEY, /* a key's rows at all times, if no index has both; optional */
 	READ_UNTIMED,	/* with a limit: the rows without a time */
 	READ_EDGE,		/* with a limit: the first or the last time between two; optional */
 	READ_GAPS		/* this and any further one: a table's column of gaps */
@@ -53,6 +53,14 @@ typedef struct RecentPlan
 	List *reads;		 /* by ReadKind, a SubPlan or NULL */
 	List *missing_index; /* for EXPLAIN: Strings, a table and its columns; or NIL */
 } RecentPlan;
+
+/* What SessionChoice changes in the full read if the period proves to be wide. */
+typedef enum WidePlan
+{
+	WIDE_UNCHANGED,
+	WIDE_UNFILTERED, /* the node under its Gather need not test the period */
+	WIDE_SERIAL		 /* and sending all rows would cost more than workers save */
+} WidePlan;
 
 extern List *recent_plan_pack(const RecentPlan *plan);
 extern void recent_plan_unpack(RecentPlan *plan, List *packed);

@@ -28,8 +28,36 @@ enum
 	CHOICE_COLUMNS,
 	CHOICE_IS_JOINED,
 	CHOICE_ROW_HASHES,
-	CHOICE_OUTER_HASHES
+	CHOICE_OUTER_HASHES,
+	CHOICE_WIDE_PLAN
 };
+
+/*
+ * Have a node return its inputs' own slots, of whatever kind, if it would only copy them.
+ * The server cannot tell if there is a constant, as for each column that is not used.
+ */
+static void
+drop_idle_projection(PlanState *state)
+{
+	const Plan *plan = state->plan;
+	List *inputs = outerPlan(plan)->targetlist;
+	ListCell *cell;
+
+	if (list_length(plan->targetlist) != list_length(inputs))
+		return;
+	foreach (cell, plan->targetlist)
+	{
+		Expr *column = lfirst_node(TargetEntry, cell)->expr;
+		TargetEntry *input = list_nth(inputs, foreach_current_index(cell));
+
+		if (IsA(column, Var) ? ((Var *) column)->varattno != input->resno
+							 : !IsA(column, Const) || !equal(column, input->expr))
+			return;
+	}
+	state->ps_ProjInfo = NULL;
+	state->resultopsset = true;
+	state->resultopsfixed = false;
+}
 
 static void
 choice_begin(CustomScanState *css, EState *estate, int eflags)
@@ -45,6 +73,9 @@ choice_begin(CustomScanState *css, EState *estate, int eflags)
 	outerPlanState(css) = ExecInitNode(outerPlan(plan), estate, eflags);
 	node->full = innerPlanState(css) = ExecInitNode(innerPlan(plan), estate, eflags);
 	estate->es_jit_flags = jit_flags;
+	drop_idle_projection(&css->ss.ps);
+	if (IsA(node->full, GatherState))
+		drop_idle_projection(node->full);
 	if (intVal(list_nth(private, CHOICE_IS_JOINED)))
 		node->buckets = buckets_create(node->full, list_nth(private, CHOICE_ROW_HASHES),
 									   list_nth(private, CHOICE_OUTER_HASHES));
@@ -56,13 +87,59 @@ reads_buckets(const ChoiceNode *node)
 	return node->buckets != NULL && node->chosen == node->full;
 }
 
+static inline TupleTableSlot *
+next_input(const ChoiceNode *node)
+{
+	return reads_buckets(node) ? buckets_next(node->buckets)
+							   : ExecProcNode(node->chosen);
+}
+
 static inline bool
 choice_fill(CustomScanState *css, TupleTableSlot *slot)
 {
-	ChoiceNode *node = (ChoiceNode *) css;
+	return borrow_row(slot, next_input((ChoiceNode *) css));
+}
 
-	return borrow_row(slot, reads_buckets(node) ? buckets_next(node->buckets)
-												: ExecProcNode(node->chosen));
+/* Give a node a copy of its plan that it may change, since the original may be cached. */
+static Plan *
+own_plan(PlanState *state, Size size)
+{
+	return state->plan = memcpy(palloc(size), state->plan, size);
+}
+
+/*
+ * Undo what filter_in_workers() planned.  The Gather must not have run yet: it reads
+ * both plans when it first does, and from then on its scans share their state.
+ */
+static void
+adapt_to_wide_period(ChoiceNode *node)
+{
+	List *private = ((CustomScan *) node->node.css.ss.ps.plan)->custom_private;
+	WidePlan wide = intVal(list_nth(private, CHOICE_WIDE_PLAN));
+	PlanState *partial = outerPlanState(node->full);
+
+	if (wide == WIDE_UNCHANGED)
+		return;
+	own_plan(partial, sizeof(CustomScan))->qual = NIL;
+	partial->qual = NULL;
+	if (wide == WIDE_SERIAL)
+		((Gather *) own_plan(node->full, sizeof(Gather)))->num_workers = 0;
+}
+
+static PlanState *
+choose_plan(ChoiceNode *node)
+{
+	if (node->buckets == NULL || !buckets_are_current(node->buckets))
+	{
+		const RecentNode *recent = recent_search(outerPlanState(node));
+
+		if (!recent->gave_up)
+			return outerPlanState(node);
+		if (recent->is_wide && node->full_reads == 0)
+			adapt_to_wide_period(node);
+	}
+	node->full_reads++;
+	return node->full;
 }
 
 static TupleTableSlot *
@@ -72,15 +149,12 @@ choice_exec(CustomScanState *css)
 
 	if (node->chosen == NULL)
 	{
-		bool found = !(node->buckets != NULL && buckets_are_current(node->buckets)) &&
-					 recent_search(outerPlanState(css));
-
-		node->chosen = found ? outerPlanState(css) : node->full;
-		node->full_reads += !found;
+		node->chosen = choose_plan(node);
 		if (reads_buckets(node))
 			buckets_begin_scan(node->buckets);
 	}
-	return node_next_row(css, choice_fill);
+	return css->ss.ps.ps_ProjInfo == NULL ? next_input(node)
+										  : node_next_row(css, choice_fill);
 }
 
 static void

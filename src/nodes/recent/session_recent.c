@@ -53,9 +53,9 @@ recent_begin(CustomScanState *css, EState *estate, int eflags)
 
 /*
  * Find the rows of the SessionRecent at the bottom of a plan, before the plan is run.
- * If this returns false, the node has given up and the plan must not be run.
+ * Returns that node.  If it has given up, the plan must not be run.
  */
-bool
+const RecentNode *
 recent_search(PlanState *state)
 {
 	RecentNode *node;
@@ -79,7 +79,7 @@ recent_search(PlanState *state)
 		node->gave_up = !find_recent_rows(node);
 		edges_reset(&node->edges);
 	}
-	return !node->gave_up;
+	return node;
 }
 
 static inline bool

@@ -279,11 +279,12 @@ find_period(RecentNode *node)
 	Period period = period_events(read_period(node), node->gap);
 
 	/* A period may be endless, so take only its part of the history. */
-	double length =
-		period_share(budget->history, period) * period_length(budget->history);
+	double share = period_share(budget->history, period);
+	double length = share * period_length(budget->history);
 
 	if (period.empty)
 		return true;
+	node->is_wide = share > WIDE_SHARE;
 	node->spent.periods += budget_cost(budget, period);
 	if (!may_read(node, period))
 		return false;

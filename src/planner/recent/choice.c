@@ -49,19 +49,20 @@ can_filter(const CustomScanMethods *methods)
 }
 
 /*
- * The path to fall back on.  add_path() prefers a sorted one to a Gather of about the
+ * Set the path to fall back on.  add_path() prefers a sorted one to a Gather of about the
  * same cost, but that order is of no use here, and the hashed nodes are the faster.
  */
-Path *
-best_full_path(const Request *request, RelOptInfo *rel)
+void
+choose_full_path(Request *request, RelOptInfo *rel)
 {
-	Path *cheapest = linitial(rel->pathlist);
+	Path *cheapest = request->full = linitial(rel->pathlist);
+	Cost limit = cheapest->total_cost * COST_FUZZ;
 	double sent = cheapest->rows;
 	Path *partial;
 	Path *gather;
 
 	if (rel->partial_pathlist == NIL)
-		return cheapest;
+		return;
 	partial = linitial(rel->partial_pathlist);
 	if (request->conditions != NIL && is_session_path(partial) &&
 		can_filter(((SessionPath *) partial)->methods))
@@ -69,7 +70,10 @@ best_full_path(const Request *request, RelOptInfo *rel)
 	gather = (Path *) create_gather_path(request->root, rel, partial,
 										 partial->pathtarget, NULL, &sent);
 	gather->rows = cheapest->rows;
-	return gather->total_cost <= cheapest->total_cost * COST_FUZZ ? gather : cheapest;
+	if (gather->total_cost <= limit)
+		request->full = gather;
+	request->is_serial_if_wide =
+		gather->total_cost + parallel_tuple_cost * (gather->rows - sent) > limit;
 }
 
 /* Empty "rel" for the paths over few rows, until add_choice_path(). */
@@ -83,14 +87,21 @@ set_full_paths_aside(Request *request, RelOptInfo *rel)
 	*request_of(request->root) = request;
 }
 
-static void
-filter_in_workers(Plan *full, List *conditions)
+/* Returns how much of this to undo for a wide period.  A HAVING clause must stay. */
+static WidePlan
+filter_in_workers(const Request *request, Plan *full)
 {
 	Plan *partial = outerPlan(full);
+	bool has_having;
 
-	if (IsA(full, Gather) && IsA(partial, CustomScan) &&
-		can_filter(((CustomScan *) partial)->methods))
-		partial->qual = list_concat_copy(partial->qual, copyObject(conditions));
+	if (request->conditions == NIL || !IsA(full, Gather) || !IsA(partial, CustomScan) ||
+		!can_filter(((CustomScan *) partial)->methods))
+		return WIDE_UNCHANGED;
+	has_having = partial->qual != NIL;
+	partial->qual = list_concat_copy(partial->qual, copyObject(request->conditions));
+	return has_having					? WIDE_UNCHANGED
+		   : request->is_serial_if_wide ? WIDE_SERIAL
+										: WIDE_UNFILTERED;
 }
 
 static Plan *
@@ -99,6 +110,7 @@ plan_choice_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tli
 {
 	const Request *request = *request_of(root);
 	CustomScan *scan = makeNode(CustomScan);
+	WidePlan wide = filter_in_workers(request, lsecond(inputs));
 	List *columns = NIL;
 	ListCell *cell;
 
@@ -107,7 +119,6 @@ plan_choice_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tli
 	scan->methods = &session_choice_methods;
 	outerPlan(scan) = linitial(inputs);
 	innerPlan(scan) = lsecond(inputs);
-	filter_in_workers(innerPlan(scan), request->conditions);
 	scan->custom_scan_tlist = copyObject(outerPlan(scan)->targetlist);
 	foreach (cell, scan->custom_scan_tlist)
 	{
@@ -116,8 +127,9 @@ plan_choice_path(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tli
 		column->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, column);
 		columns = lappend(columns, column);
 	}
-	scan->custom_private = list_make4(columns, makeInteger(request->outer_rels != NULL),
-									  request->row_hashes, request->outer_hashes);
+	scan->custom_private =
+		list_make5(columns, makeInteger(request->outer_rels != NULL),
+				   request->row_hashes, request->outer_hashes, makeInteger(wide));
 
 	/* These copies are not run.  They tell the planner which Params the node needs. */
 	scan->custom_exprs = copyObject(request->outer_hashes);

@@ -216,7 +216,7 @@ reads_may_pay(const Request *request, List *keys)
 	if (times.empty)
 		return true;
 	if (request->plan.limits == NIL && guess_period(request, &span) &&
-		period_share(times, span) > 0.5)
+		period_share(times, span) > WIDE_SHARE)
 		return false;
 
 	/* Keys with an event in every gap, on average, may have sessions that span the table. */

@@ -189,6 +189,16 @@ span_conditions(Request *request)
 	return list_concat(span, during(request, reach));
 }
 
+static Expr *
+time_is(const Request *request, NullTestType type)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = request->column;
+	test->nulltesttype = type;
+	return (Expr *) test;
+}
+
 /* READ_WHOLE_KEY, if an index on the key alone makes that cheap. */
 static Read *
 plan_whole_key(Request *request, const Read *period, const Read *key)
@@ -197,7 +207,8 @@ plan_whole_key(Request *request, const Read *period, const Read *key)
 
 	if (!may_read_whole_keys(request, period, key))
 		return NULL;
-	read = plan_rows(request, request->key_quals);
+	read = plan_rows(
+		request, lappend(list_copy(request->key_quals), time_is(request, IS_NOT_NULL)));
 	return read->path->total_cost < request->full->total_cost * SEARCH_ALLOWANCE ? read
 																				 : NULL;
 }
@@ -213,14 +224,12 @@ plan_reads(Request *request)
 	bool has_limit = request->plan.limits != NIL;
 	bool by_edge =
 		request->plan.budget.history.empty || !reads_whole_tables(request, period);
-	NullTest *untimed = makeNode(NullTest);
+	List *untimed = list_make1(time_is(request, IS_NULL));
 	List *reads;
 	ListCell *cell;
 
-	untimed->arg = request->column;
-	untimed->nulltesttype = IS_NULL;
 	reads = list_make5(period, key, plan_whole_key(request, period, key),
-					   has_limit ? plan_rows(request, list_make1(untimed)) : NULL,
+					   has_limit ? plan_rows(request, untimed) : NULL,
 					   has_limit && by_edge ? plan_edge(request, span) : NULL);
 	foreach (cell, request->gap_columns)
 		reads = lappend(reads, plan_gaps(request, lfirst(cell)));
@@ -377,7 +386,7 @@ recent_input(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *rel, List *ke
 
 	if (IS_DUMMY_REL(input_rel) || (!wanted && reason == FULL_READ_NONE))
 		return NULL;
-	request->full = best_full_path(request, rel);
+	choose_full_path(request, rel);
 	if (wanted)
 		reason = check_request(request, keys);
 	foreach (cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))

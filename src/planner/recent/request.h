@@ -32,7 +32,8 @@ typedef struct Request
 	RelOptInfo *rel;
 	List *full_paths;
 	List *full_partial_paths;
-	Path *full; /* the cheapest */
+	Path *full;				/* the cheapest */
+	bool is_serial_if_wide; /* is that a Gather only because it filters? */
 
 	/* If the period comes from a join in the parent query */
 	Relids outer_rels;
@@ -93,7 +94,7 @@ extern bool full_read_is_short(const Request *request);
 extern void set_prices(Request *request, List *reads);
 
 /* choice.c */
-extern Path *best_full_path(const Request *request, RelOptInfo *rel);
+extern void choose_full_path(Request *request, RelOptInfo *rel);
 extern void set_full_paths_aside(Request *request, RelOptInfo *rel);
 
 /* A column's position in a target, whatever its relabelings, or NO_COLUMN. */
