@@ -294,7 +294,68 @@ scenario 'a pruned partition has a row from the far future' => sub {
 	$db->run('DROP TABLE older');
 	refresh($db);
 	is(sessions($db, undef, 'k = 2'), '2 -100--70 1 final, 2 0-30 1 closed', 'it does not make its key late');
+	is($db->run('SELECT k, event_time::date FROM s_late'), '2|9000-01-01', 'and does not go without a word');
 };
+
+# Key 3 writes local time as UTC.  Key 4 has one such row, and a whole session before it.
+scenario 'a pruned partition has rows from a clock that is hours ahead' => sub {
+	my ($db) = @_;
+	my $counts = q{SELECT string_agg(concat_ws(' ', k, count, status), ', ' ORDER BY k, b) FROM s WHERE k > 2};
+
+	source_by_id($db);
+	create($db);
+	$db->run(q{
+		INSERT INTO t SELECT id, k, now() + minutes * interval '1 min'
+		FROM (VALUES (0, 3, -60), (0, 3, 300), (0, 3, 310), (0, 3, 400), (1, 3, 410), (1, 3, 500),
+		             (1, 4, -1), (0, 4, 300)) v(id, k, minutes)});
+	refresh($db);
+	$db->run('DROP TABLE older');
+	refresh($db);
+	is($db->run($counts), '3 1 final, 3 2 final, 3 2 final, 3 1 open, 4 1 open',
+		'sessions keep their rows, unless that would stop one that is whole');
+	$db->run(q{INSERT INTO t VALUES (1, 3, now() + '510 min'), (1, 4, now())});
+	refresh($db);
+	is($db->run($counts), '3 1 final, 3 2 final, 3 2 final, 3 2 open, 4 2 open', 'both keys go on');
+	is($db->run('SELECT k FROM s_late'), '4', 'the stray row is listed');
+	is($db->run(q{SELECT * FROM session_stream_verify('s')}), '', 'verify agrees');
+};
+
+scenario 'a row moves out of a partition just before that is pruned' => sub {
+	my ($db) = @_;
+
+	source_by_id($db);
+	create($db);
+	refresh($db, 100);
+	consume($db);
+	$db->run('UPDATE t SET id = 1 WHERE id = 0; DROP TABLE older');
+	refresh($db);
+	is(sessions($db) . consume($db), '1 0-50 3 final, 2 0-30 1 closed', 'it is not counted twice');
+};
+
+for my $case (
+	[ 'ts', '(at(0)) TO (at(1440))', '(at(1440)) TO (at(2880))', 'id', '(5) TO (6)' ],
+	[ 'id', '(0) TO (1)', '(1) TO (2)', 'ts', '(at(500)) TO (at(600))' ])
+{
+	my ($outer, $older, $newer, $inner, $unused) = @$case;
+
+	scenario "a partition by $outer has its rows in a default partition by $inner" => sub {
+		my ($db) = @_;
+
+		$db->run(qq{
+			CREATE TABLE t (id int, k int, ts timestamptz, n int DEFAULT 1) PARTITION BY RANGE ($outer);
+			CREATE TABLE older PARTITION OF t FOR VALUES FROM $older PARTITION BY RANGE ($inner);
+			CREATE TABLE older_unused PARTITION OF older FOR VALUES FROM $unused;
+			CREATE TABLE older_rest PARTITION OF older DEFAULT;
+			CREATE TABLE newer PARTITION OF t FOR VALUES FROM $newer;
+			INSERT INTO t VALUES (0, 1, at(0)), (1, 2, at(1500))});
+		define_view($db);
+		create($db);
+		refresh($db, 2000);
+		$db->run('DROP TABLE older');
+		refresh($db);
+		is(sessions($db), '1 0-30 1 final, 2 1500-1530 1 closed', 'that is pruned with it');
+	};
+}
 
 scenario 'many refreshes of partitions by id' => sub {
 	my ($db) = @_;
@@ -328,7 +389,9 @@ scenario 'partitions by id are restored from a dump' => sub {
 	$node->run_log([ 'pg_dump', '-Fc', '-f', $dump, $database ]);
 	$db->run(q{SELECT session_stream_drop('s'); DROP TABLE t CASCADE});
 	$node->run_log([ 'pg_restore', '-d', $database, $dump ]);
-	$db->run('DROP TABLE older');
+
+	# In another cluster, a table may well get the OID that the oldest had, which is the second number.
+	$db->run(q{UPDATE s_state SET leaves[2] = 'newest'::regclass::oid; DROP TABLE older});
 	refresh($db);
 	is(sessions($db), '1 0-50 3 final, 2 0-30 1 closed, 3 0-30 1 closed', 'only the one that is gone was pruned');
 	$db->run('DROP TABLE newer');

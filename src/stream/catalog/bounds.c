@@ -196,8 +196,7 @@ find_times(const Definition *definition, Node *key, const PartitionBoundSpec *bo
 	TimestampTz from;
 	TimestampTz until;
 
-	if (!follows_from(definition->time, key) ||
-		!time_at_bound(definition->time, key, bound->lowerdatums, &from) ||
+	if (!time_at_bound(definition->time, key, bound->lowerdatums, &from) ||
 		!time_at_bound(definition->time, key, upper, &until))
 		return false;
 	if (until == DT_NOEND)
@@ -240,24 +239,28 @@ find_chunk_bounds(const Definition *definition, Leaf *leaf)
 
 /*
  * Go up through the ancestors.  The furthest that divides time is the one that counts,
- * or failing that the nearest with other ranges.  A default partition does not age.
+ * or failing that the nearest with other ranges.  A default partition ages only with its
+ * parent.  If it takes stray times, it would span those of all its siblings, and keep
+ * them from being the oldest; so it is given no times.
  */
 static void
 find_partition_bounds(const Definition *definition, Leaf *leaf)
 {
+	bool strays = false;
+
 	for (Oid child = (Oid) leaf->table, parent; child != definition->source;
 		 child = parent)
 	{
 		Node *key =
 			range_key(definition->source, parent = get_partition_parent(child, true));
 		PartitionBoundSpec *bound = key ? read_bound(child) : NULL;
+		bool by_time = bound != NULL && follows_from(definition->time, key);
 
-		if (bound == NULL ||
-			(is_view_key(definition, key) && !follows_from(definition->time, key)))
+		if (bound == NULL || (by_time ? strays : is_view_key(definition, key)))
 			continue;
 		if (bound->is_default)
-			return;
-		if (find_times(definition, key, bound, leaf))
+			strays |= by_time;
+		else if (by_time && find_times(definition, key, bound, leaf))
 			leaf->divided = parent;
 		else if (leaf->divided == InvalidOid)
 		{

@@ -28,6 +28,7 @@ struct Ahead
 	Leaves kept;
 	TimestampTz until; /* no session that starts later has lost rows */
 	KeyMap *keys;
+	const KeyMap *unsettled;
 	KeyMap *skipped;
 	Store *store;
 	Runs *runs;
@@ -75,7 +76,8 @@ is_early(const Ahead *ahead, const Event *event)
 {
 	const EarlyKey *key = event->error ? NULL : keymap_find(ahead->keys, event->key);
 
-	return key != NULL && event->time >= key->frontier;
+	return key != NULL && event->time >= key->frontier &&
+		   !was_skipped(ahead->stream, ahead->unsettled, event);
 }
 
 static void
@@ -87,9 +89,14 @@ put_if_early(void *arg, const Event *event)
 		runs_put(ahead->runs, event);
 }
 
-/* The queue must tell all that has happened in the kept leaves.  NULL if there was nothing to do. */
+/*
+ * The queue must tell all that has happened in the kept leaves.  NULL if there was nothing to do.
+ *
+ * "unsettled" has the regions where changes in the pruned leaves could not be applied.  We
+ * leave those alone: an UPDATE may have moved a row from there, which would count twice.
+ */
 Ahead *
-count_ahead(Stream *stream, const Partitions *partitions)
+count_ahead(Stream *stream, const Partitions *partitions, const KeyMap *unsettled)
 {
 	const Definition *definition = stream->definition;
 	Means means = means_without_source(definition);
@@ -103,6 +110,7 @@ count_ahead(Stream *stream, const Partitions *partitions)
 					 .kept = partitions->kept,
 					 .until = DT_NOBEGIN,
 					 .keys = keymap_create(definition, sizeof(EarlyKey)),
+					 .unsettled = unsettled,
 					 .skipped = means.skipped,
 					 .store = store_open(stream)};
 	for (int i = 0; i < partitions->pruned.count; i++)

@@ -10,7 +10,8 @@
 
 typedef struct Ahead Ahead;
 
-extern Ahead *count_ahead(Stream *stream, const Partitions *partitions);
+extern Ahead *count_ahead(Stream *stream, const Partitions *partitions,
+						  const KeyMap *unsettled);
 extern bool ahead_has_counted(const Ahead *ahead, const Event *event);
 
 #endif /* SESSIONWIN_STREAM_AHEAD_H */

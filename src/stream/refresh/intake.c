@@ -261,9 +261,10 @@ read_pruned(Sorting *state, List *inputs, EventHandler handler)
 
 /*
  * Count the rows that were still queued when their partition was pruned, as far as
- * that can be done without the source, and list the rest as late.
+ * that can be done without the source, and list the rest as late.  Returns the regions
+ * of those, for was_skipped().
  */
-void
+KeyMap *
 intake_pruned(Stream *stream, const Partitions *partitions, Times *times)
 {
 	const Definition *definition = stream->definition;
@@ -288,4 +289,5 @@ intake_pruned(Stream *stream, const Partitions *partitions, Times *times)
 	(void) apply_runs(stream, changes, runs, means);
 	read_pruned(&state, inputs, list_if_skipped);
 	changes_end(changes);
+	return means.skipped;
 }

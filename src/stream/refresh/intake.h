@@ -25,6 +25,7 @@ extern Intake intake_backlog(Stream *stream, const Partitions *partitions,
 							 const Backlog *backlog, const Ahead *ahead, Rows *affected,
 							 Times *times, bool rebuilding);
 extern KeyMap *intake_first_times(const Stream *stream);
-extern void intake_pruned(Stream *stream, const Partitions *partitions, Times *times);
+extern KeyMap *intake_pruned(Stream *stream, const Partitions *partitions,
+							 Times *times);
 
 #endif /* SESSIONWIN_STREAM_INTAKE_H */

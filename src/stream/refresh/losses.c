@@ -14,6 +14,7 @@
 #include "stream/catalog/owner.h"
 #include "stream/catalog/sql.h"
 #include "stream/refresh/holds.h"
+#include "stream/refresh/late.h"
 #include "stream/refresh/losses.h"
 #include "stream/refresh/traces.h"
 #include "stream/refresh/walk.h"
@@ -24,15 +25,15 @@ typedef struct Finding
 	Store *store;
 	TimestampTz before; /* no session that starts later is to become final */
 	Sorter *losses;
-	Tracer *tracer;	 /* for deleted rows */
-	bool unfollowed; /* such a session has lost a row */
+	Tracer *tracer; /* for deleted rows */
+	Sorter *future; /* the traces in sessions that start later */
 } Finding;
 
 static void
-put_loss(const Finding *state, const Session *key, TimestampTz time)
+put_loss(Sorter *losses, const Session *key, TimestampTz time)
 {
-	sorter_put(state->losses, &(Session){time + 1, DT_NOEND, key->values, key->isnull},
-			   NULL, NULL);
+	sorter_put(losses, &(Session){time + 1, DT_NOEND, key->values, key->isnull}, NULL,
+			   NULL);
 }
 
 /* The start of the key's stored session that a time lies in, or infinity. */
@@ -72,7 +73,7 @@ note_delete(void *arg, const Event *event)
 		if (hold_find(state->stream, event->key) &&
 			start_of_session_at(state->store, event->key, event->time) != event->time)
 			return;
-		put_loss(state, event->key, event->time);
+		put_loss(state->losses, event->key, event->time);
 	}
 	tracer_note_erased(state->tracer, event);
 }
@@ -162,7 +163,6 @@ find_losses_in_stretch(Stream *stream, const Partitions *partitions, Sorter *los
 		Max(stream->state.pruned, Min(until, stream->state.marks.horizon));
 }
 
-/* To make a session in the future final would make all its key's new rows late. */
 static void
 note_trace(void *arg, const Session *key, TimestampTz time)
 {
@@ -173,22 +173,22 @@ note_trace(void *arg, const Session *key, TimestampTz time)
 	{
 		TimestampTz start = start_of_session_at(state->store, key, time);
 
-		state->unfollowed |= start >= state->before && start != DT_NOEND;
+		if (start >= state->before && start != DT_NOEND)
+			put_loss(state->future, key, time);
 		if (start >= state->before)
 			return;
 	}
 	progress->pruned = Max(progress->pruned, Min(time + 1, progress->marks.horizon));
-	put_loss(state, key, time);
+	put_loss(state->losses, key, time);
 }
 
-/* False if a session in the future has lost rows, which only a rebuild can follow. */
-bool
+void
 find_losses_by_partition(Stream *stream, const Partitions *partitions, TimestampTz now,
-						 Sorter *losses)
+						 Sorter *losses, Sorter *future)
 {
 	Leaves traced = leaves_traced(partitions->pruned);
 	State *progress = &stream->state;
-	Finding state = {.stream = stream, .losses = losses};
+	Finding state = {.stream = stream, .losses = losses, .future = future};
 
 	if (traced.count < partitions->pruned.count)
 		find_losses_in_stretch(stream, partitions, losses);
@@ -204,5 +204,64 @@ find_losses_by_partition(Stream *stream, const Partitions *partitions, Timestamp
 		traces_read(stream, (Oid) leaf->trigger, note_trace, &state);
 	}
 	store_close(state.store);
-	return !state.unfollowed;
+}
+
+/* Go through one key's future traces, while they are in its first unfinished sessions. */
+static void
+follow_fast_clock(Finding *state, const Session *key)
+{
+	Sorter *future = state->future;
+	TimestampTz covered = store_seek_frontier(state->store, key);
+
+	for (; sorter_is_at_key(future, key); sorter_next(future))
+	{
+		TimestampTz time = future->session.start - 1;
+		Stored *first;
+
+		if (time >= covered)
+		{
+			if ((first = store_next(state->store, state->before)) == NULL)
+				return;
+			covered = first->session->end;
+			stored_free(first);
+			if (time >= covered)
+				return;
+		}
+		put_loss(state->losses, key, time);
+	}
+}
+
+/*
+ * To make a session in the future final makes its key's rows late until then.  That does no
+ * harm if the key's clock is merely ahead, which we believe if it is by less than a day and
+ * all its earlier sessions are final by now.  Otherwise the time is a slip, such as a mistyped
+ * year, and we list the row.  Then this returns false, as only a rebuild can take it out.
+ *
+ * This ends "future".
+ */
+bool
+find_losses_in_future(Stream *stream, Sorter *future, TimestampTz now, Sorter *losses)
+{
+	Finding state = {.store = store_open(stream),
+					 .before = present_time(stream, now + USECS_PER_DAY),
+					 .losses = losses,
+					 .future = future};
+	LateRows late = late_begin(stream);
+	bool followed;
+
+	sorter_next(future);
+	while (future->found)
+	{
+		Session *key = session_copy(stream->definition, &future->session);
+
+		follow_fast_clock(&state, key);
+		for (; sorter_is_at_key(future, key); sorter_next(future))
+			late_add(&late, key, future->session.start - 1);
+		pfree(key);
+	}
+	followed = rows_count(late.rows) == 0;
+	store_close(state.store);
+	late_end(&late, now);
+	sorter_end(future);
+	return followed;
 }

@@ -155,7 +155,8 @@ were_first(const Partitions *partitions, Leaves known)
 
 /*
  * A restore gives every trigger and table a new OID.  Give the known leaves those of the
- * tables that have their names, or they would all seem to have been pruned.
+ * tables that have their names, or they would all seem to have been pruned.  One that has
+ * gone must not seem to be there because another has come by its OID.
  */
 static Leaves
 follow_restore(Leaves all, Leaves known)
@@ -166,12 +167,18 @@ follow_restore(Leaves all, Leaves known)
 	for (int i = 0; i < known.count; i++)
 		for (const Leaf *twin = all.items; twin < all.items + all.count; twin++)
 		{
-			if (twin->name != known.items[i].name || !twin->occupied)
+			if (twin->name != known.items[i].name)
 				continue;
-			restored.items[i].table = twin->table;
+			if (twin->occupied)
+				restored.items[i].table = twin->table;
 			for (int j = 0; j < known.count; j++)
-				if (known.items[j].divided == known.items[i].divided)
+			{
+				if (twin->occupied && known.items[j].divided == known.items[i].divided)
 					restored.items[j].divided = twin->divided;
+				if (restored.items[j].table == twin->table &&
+					known.items[j].name != twin->name)
+					restored.items[j].table = InvalidOid;
+			}
 		}
 	return restored;
 }

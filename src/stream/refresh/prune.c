@@ -222,6 +222,22 @@ constant_gap(const Definition *definition)
 			   : 0;
 }
 
+/* This ends state->keys. */
+static void
+finalize_losses(Pruning *state)
+{
+	Stream *stream = state->stream;
+	Store *store = store_open(stream);
+
+	state->searches = keymap_create(stream->definition, sizeof(Search));
+	state->changes = changes_begin(stream, stream->state.marks);
+	finalize_keys(state, store);
+	store_close(store);
+	if (state->searches->entries != NIL)
+		search_last_events(state);
+	changes_end(state->changes);
+}
+
 /*
  * "marks" are what this refresh will reach at least.  The clock's horizon moves between
  * refreshes too, so a deleted row is judged by the new one.  False if the refresh has
@@ -239,29 +255,27 @@ prune(Stream *stream, const Partitions *partitions, const Backlog *backlog, Mark
 				   horizon != DT_NOBEGIN;
 	Pruning state = {
 		.stream = stream, .partitions = partitions, .watermark = marks.watermark};
-	bool followed = true;
-	Store *store;
+	Sorter *future;
+	bool followed;
 
 	if (!deletes && partitions->pruned.count == 0)
 		return true;
 	state.keys = sorter_begin(stream->definition, NULL);
+	future = sorter_begin(stream->definition, NULL);
 	if (deletes)
 		find_losses_by_delete(stream, horizon, state.keys);
 	if (partitions->pruned.count > 0)
-		followed = find_losses_by_partition(stream, partitions, now, state.keys);
+		find_losses_by_partition(stream, partitions, now, state.keys, future);
 
 	state.gap = constant_gap(stream->definition);
-	state.searches = keymap_create(stream->definition, sizeof(Search));
-	state.changes = changes_begin(stream, progress->marks);
 	state.deriver = deriver_create(stream->definition);
 	state.scratch = AllocSetContextCreate(CurrentMemoryContext, "stream pruning",
 										  ALLOCSET_DEFAULT_SIZES);
-	store = store_open(stream);
-	finalize_keys(&state, store);
-	store_close(store);
-	if (state.searches->entries != NIL)
-		search_last_events(&state);
-	changes_end(state.changes);
+	finalize_losses(&state);
+
+	state.keys = sorter_begin(stream->definition, NULL);
+	followed = find_losses_in_future(stream, future, now, state.keys);
+	finalize_losses(&state);
 	return followed;
 }
 

@@ -173,9 +173,10 @@ follow_pruning(Refresh *refresh)
 
 	if (partitions->pruned.count > 0 && !backlog_is_empty(&refresh->backlog))
 	{
-		intake_pruned(stream, partitions, &refresh->times);
+		KeyMap *skipped = intake_pruned(stream, partitions, &refresh->times);
+
 		if (refresh->rebuild_for == NULL && stream->revisions == NIL)
-			refresh->ahead = count_ahead(stream, partitions);
+			refresh->ahead = count_ahead(stream, partitions, skipped);
 	}
 	if (!prune(
 			stream, partitions, &refresh->backlog,
