@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
@@ -187,11 +188,17 @@ create_trigger(const Link *link, const char *label, const char *events,
 	return name;
 }
 
+/* Until late in 2.28, TimescaleDB refuses this ALTER TABLE if compression is enabled. */
 static void
 enable_always(const Link *link, const char *name)
 {
-	sql_run("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", link_part(link, PART_SOURCE),
-			quote_identifier(name));
+	Oid source = link->parts[PART_SOURCE];
+
+	if (is_hypertable(source))
+		trigger_enable_always(link, find_all_inheritors(source, AccessShareLock, NULL));
+	else
+		sql_run("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s", link_part(link, PART_SOURCE),
+				quote_identifier(name));
 }
 
 /*
