@@ -35,6 +35,12 @@
 #define MIN_BACK_OFF (USECS_PER_SEC / 10)
 #define MAX_BACK_OFF (30 * USECS_PER_SEC)
 
+/*
+ * Any role can make us give way, with a DROP DATABASE that is bound to fail.  Lest that
+ * starve a stream whose refresh takes long, it works only so many times in a row.
+ */
+#define MAX_FALSE_ALARMS 3
+
 typedef enum Outcome
 {
 	VISIT_DONE,
@@ -170,23 +176,35 @@ back_off(Watch *watch, TimestampTz began)
 
 	watch->back_off = Min(Max(2 * watch->back_off, MIN_BACK_OFF), MAX_BACK_OFF);
 	watch->not_before = now + Max(watch->back_off, now - began);
-	watch->due = DT_NOBEGIN;
 }
 
 /* Clean up as the server does after a client's statement fails. */
 static void
-recover(const Watch *watch)
+recover(Watch *watch, TimestampTz began)
 {
 	ErrorData *error;
+	bool gave_way;
 
 	HOLD_INTERRUPTS();
 	MemoryContextSwitchTo(TopMemoryContext);
-	EmitErrorReport();
 	error = CopyErrorData();
+	gave_way = yield_is_asked() && error->sqlerrcode == ERRCODE_QUERY_CANCELED;
+	if (!gave_way)
+		EmitErrorReport();
 	FlushErrorState();
-	RESUME_INTERRUPTS();
 	yield_abort_transaction();
-	failure_set(watch->link, error->message);
+	RESUME_INTERRUPTS();
+
+	/* If the process outlives the next yield_resume(), the alarm was false. */
+	watch->due = DT_NOBEGIN;
+	if (gave_way)
+		watch->false_alarms++;
+	else
+	{
+		failure_set(watch->link, error->message);
+		back_off(watch, began);
+		watch->false_alarms = 0;
+	}
 	FreeErrorData(error);
 }
 
@@ -208,6 +226,10 @@ visit(Watch *watch, Oid schema)
 	PG_TRY();
 	{
 		error_context_stack = &context;
+		if (watch->false_alarms < MAX_FALSE_ALARMS)
+			yield_allow_cancel();
+		else
+			yield_suspend();
 		SetCurrentStatementStartTimestamp();
 		StartTransactionCommand();
 		outcome = visit_in_transaction(watch, schema);
@@ -217,15 +239,16 @@ visit(Watch *watch, Oid schema)
 		else
 		{
 			watch->back_off = 0;
+			watch->false_alarms = 0;
 			failure_clear(watch->link);
 		}
 	}
 	PG_CATCH();
 	{
-		recover(watch);
-		back_off(watch, began);
+		recover(watch, began);
 	}
 	PG_END_TRY();
+	yield_resume();
 	pgstat_report_activity(STATE_IDLE, NULL);
 	return outcome != VISIT_GONE;
 }

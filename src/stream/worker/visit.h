@@ -18,6 +18,7 @@ typedef struct Watch
 	TimestampTz due;		/* when there may be something to do */
 	TimestampTz not_before; /* a period after the last refresh, or a back-off */
 	int64 back_off;			/* 0 unless the last visit failed */
+	int false_alarms;		/* how many visits in a row have given way for nothing */
 } Watch;
 
 extern bool visit(Watch *watch, Oid schema);

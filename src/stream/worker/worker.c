@@ -243,8 +243,8 @@ sleep_until(TimestampTz time)
 					 PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 
-	/* There is nothing to cancel. */
-	QueryCancelPending = false;
+	/* There is nothing to cancel, and this forgets any request to. */
+	yield_resume();
 	CHECK_FOR_INTERRUPTS();
 	if (ConfigReloadPending)
 	{
