@@ -85,6 +85,46 @@ scenario 'a filter on the nullable side guards the join that follows it' => sub 
 	}
 };
 
+# The planner would sooner cast than call is_number(), which costs more.
+my %guarded = (
+	'a filter on the nullable side guards a left join inside it' => q{
+		t LEFT JOIN (SELECT k, g.grp FROM members m LEFT JOIN groups g ON g.grp = note::int WHERE is_number(note)) m USING (k)
+		WHERE coalesce(grp, 0) = 0},
+	'a materialized WITH query guards a condition' => q{
+		(WITH e AS MATERIALIZED (SELECT * FROM t WHERE is_number(nullif(n, 2)::text)) TABLE e) e WHERE 1 / (n - 2) < 9},
+	'so does one that is read twice' => q{
+		(WITH m AS (SELECT * FROM members WHERE is_number(note))
+		SELECT t.*, m.note AS code FROM t JOIN m USING (k) JOIN m AS again USING (k)) e WHERE code::int < 9},
+	'so does its join' => q{
+		(WITH e AS MATERIALIZED (SELECT t.* FROM t JOIN groups ON grp = n) TABLE e) e WHERE 1 / (n - 2) < 9},
+	'and that guards a probe' => q{
+		(WITH e AS MATERIALIZED (SELECT t.* FROM t JOIN groups ON grp = n) TABLE e) e
+		JOIN (SELECT k AS id FROM members) m ON id = 2 + 1 / (n - 2)});
+for my $name (sort keys %guarded)
+{
+	scenario $name => sub {
+		my ($db) = @_;
+
+		joined_source($db);
+		$db->run(qq{
+			CREATE FUNCTION is_number(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
+				AS 'BEGIN RETURN \$1 ~ ''^[0-9]+\$''; END';
+			UPDATE members SET note = CASE grp WHEN 1 THEN 'none' ELSE grp::text END;
+			DELETE FROM groups WHERE grp = 2;
+			INSERT INTO t VALUES (1, at(3), 2), (2, at(4), 2);
+			CREATE OR REPLACE VIEW v AS SELECT k, session(ts, '5 min') AS b, count(*), sum(n)
+				FROM $guarded{$name} GROUP BY 1, 2});
+		create($db);
+		for my $change ('INSERT INTO t VALUES (1, at(5), 2), (2, at(25), 2), (2, at(26), 1)',
+			'DELETE FROM t WHERE ts = at(26)', q{UPDATE members SET note = CASE k WHEN 1 THEN '0' ELSE 'none' END})
+		{
+			$db->run($change);
+			is_current($db, $change);
+			is(status($db, 'failing_keys'), 0, 'no key fails');
+		}
+	};
+}
+
 scenario 'WITH queries' => sub {
 	my ($db) = @_;
 

@@ -22,7 +22,6 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
@@ -34,17 +33,10 @@
 #include "planner/marker.h"
 #include "stream/catalog/exprs.h"
 #include "stream/catalog/flatten.h"
+#include "stream/catalog/guards.h"
 #include "stream/catalog/owner.h"
 #include "stream/catalog/sql.h"
 #include "stream/compat.h"
-
-/* A whole FROM clause, or the nullable side of an outer join. */
-typedef struct Scope
-{
-	Bitmapset *tables; /* less those of the scopes inside it */
-	List *conditions;
-	bool nullable;
-} Scope;
 
 /* What an entry of a range table stands for. */
 typedef struct Referent
@@ -133,48 +125,6 @@ add_conditions(Level *level, Node *conditions, Scope *scope)
 		scope->conditions, conjuncts_of((Expr *) substitute(conditions, level)));
 }
 
-/* Add the tables whose probes lead back to one of these. */
-static Bitmapset *
-add_dependents(const Flattened *flat, Bitmapset *tables)
-{
-	ListCell *cell;
-
-	foreach (cell, flat->tables)
-	{
-		const LookupTable *lookup = lfirst(cell);
-
-		if (!bms_is_member(lookup->relation, tables) &&
-			bms_overlap(relations_in((Node *) lookup_probes(lookup)), tables))
-			return add_dependents(flat, bms_add_member(tables, lookup->relation));
-	}
-	return tables;
-}
-
-/*
- * The server filters the tables on the nullable side of a join before it joins them to
- * each other, so their conditions may be what keeps a probe from failing.  Where those do
- * not hold, the whole side is NULL anyway.
- */
-static void
-guard_probes(LookupTable *lookup, const Scope *side, const Bitmapset *unknown)
-{
-	Bitmapset *known = bms_difference(side->tables, unknown);
-	List *conditions = NIL;
-	ListCell *cell;
-
-	foreach (cell, side->conditions)
-		if (bms_is_subset(relations_in(lfirst(cell)), known))
-			conditions = lappend(conditions, lfirst(cell));
-	foreach (cell, lookup->equalities)
-	{
-		List *operands = lfirst_node(OpExpr, cell)->args;
-
-		if (contain_leaked_vars(lsecond(operands)))
-			lsecond(operands) =
-				only_when(copyObject(all_of(conditions)), lsecond(operands));
-	}
-}
-
 /* Give each of these tables its key, from the scope's conditions. */
 static void
 find_keys(Flattened *flat, Scope *scope, Bitmapset *left)
@@ -235,6 +185,28 @@ read_subquery(const Level *outer, const Query *query, Scope *scope)
 	return read_level(outer->flat, outer, query, scope);
 }
 
+/* The tables that have been met since there were so many. */
+static Bitmapset *
+tables_since(const Flattened *flat, int count)
+{
+	return bms_add_range(NULL, count + 1, list_length(flat->tables));
+}
+
+/* A WITH query that the server materializes: it filters before its reader sees a row. */
+static Level *
+read_fence(const Level *outer, const Query *query, Scope *scope)
+{
+	int tables = list_length(outer->flat->tables);
+	int conditions = list_length(scope->conditions);
+	Level *level = read_subquery(outer, query, scope);
+	Scope *fence = palloc0(sizeof(Scope));
+
+	fence->tables = tables_since(outer->flat, tables);
+	fence->conditions = list_copy_tail(scope->conditions, conditions);
+	scope->fences = lappend(scope->fences, fence);
+	return level;
+}
+
 /* A view's WITH query only reads, and so is as good as a subquery at each use. */
 static Level *
 read_cte(const Level *level, const RangeTblEntry *entry, Scope *scope)
@@ -247,8 +219,12 @@ read_cte(const Level *level, const RangeTblEntry *entry, Scope *scope)
 	{
 		const CommonTableExpr *cte = lfirst(cell);
 
-		if (strcmp(cte->ctename, entry->ctename) == 0)
-			return read_subquery(level, castNode(Query, cte->ctequery), scope);
+		if (strcmp(cte->ctename, entry->ctename) != 0)
+			continue;
+		if (cte->ctematerialized == CTEMaterializeAlways ||
+			(cte->ctematerialized == CTEMaterializeDefault && cte->cterefcount > 1))
+			return read_fence(level, castNode(Query, cte->ctequery), scope);
+		return read_subquery(level, castNode(Query, cte->ctequery), scope);
 	}
 	elog(ERROR, "could not find CTE \"%s\"", entry->ctename);
 }
@@ -304,18 +280,22 @@ read_join(Level *level, const JoinExpr *join, Scope *scope)
 	Scope *side = join->jointype == JOIN_INNER ? scope : palloc0(sizeof(Scope));
 	Bitmapset *kept;
 	Bitmapset *nullable;
+	int before;
 	int i = -1;
 
 	if (join->jointype == JOIN_FULL)
 		refuse_view(level->flat->view, "It has a full join.",
 					"Use an inner or a left join.");
 	kept = read_item(level, swap ? join->rarg : join->larg, scope);
+	before = list_length(level->flat->tables);
 	nullable = read_item(level, swap ? join->larg : join->rarg, side);
 	add_conditions(level, join->quals, side);
 	if (side != scope)
 	{
 		side->nullable = true;
 		find_keys(level->flat, side, bms_copy(side->tables));
+		guard_tables(level->flat, side,
+					 bms_difference(tables_since(level->flat, before), side->tables));
 		while ((i = bms_next_member(nullable, i)) >= 0)
 			level->items[i].guards = lappend(level->items[i].guards, side);
 	}
@@ -440,5 +420,6 @@ flatten_view(Oid view, Query *query)
 	flat.source = find_source(&flat, query, &scope);
 	find_keys(&flat, &scope, bms_del_member(scope.tables, flat.source));
 	flat.conditions = scope.conditions;
+	guard_fences(&flat, scope.fences);
 	return flat;
 }
