@@ -267,6 +267,24 @@ for my $key ([ 'bigint', 'k' ], [ 'varchar(9)', 'note' ], [ 'int[]', 'ARRAY[k]' 
 	};
 }
 
+scenario 'a look-up by a cast that only the filter makes safe' => sub {
+	my ($db) = @_;
+
+	hypertable($db);
+	fill($db);
+	$db->run(q{
+		UPDATE t SET note = 'none' WHERE k = 1;
+		CREATE FUNCTION is_number(text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$BEGIN RETURN $1 <> 'none'; END$$;
+		CREATE TABLE gaps (id int PRIMARY KEY, gap interval);
+		INSERT INTO gaps VALUES (1, '30 min');
+		CREATE OR REPLACE VIEW v AS SELECT k, session(ts, gap) AS b, count(*), sum(n)
+			FROM t JOIN gaps ON gaps.id = note::int WHERE is_number(note) GROUP BY 1, 2});
+	create($db);
+	$db->run(q{UPDATE gaps SET gap = '5 min'});
+	is_current($db, 'a change is followed');
+	is(status($db, 'rebuild_reason'), 'the stream was created', 'without a rebuild');
+};
+
 scenario 'compressed rows count towards the cost of a rebuild' => sub {
 	my ($db) = @_;
 

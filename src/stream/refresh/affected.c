@@ -20,6 +20,7 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "stream/catalog/exprs.h"
 #include "stream/catalog/hypertable.h"
 #include "stream/catalog/indexes.h"
 #include "stream/catalog/owner.h"
@@ -58,7 +59,10 @@ note_found(void *arg, Datum *values, bool *isnull)
 		rows_put(state->rows, values, isnull);
 }
 
-/* "Probe i = ANY (its values in the changed keys)", or NULL if SQL could not say that. */
+/*
+ * "Probe i = ANY (its values in the changed keys)", or NULL if SQL could not say that.
+ * A computed probe is no help, and could fail on a row that the filter has yet to reject.
+ */
 static Node *
 probe_is_changed(const Revision *revision, int i)
 {
@@ -68,7 +72,8 @@ probe_is_changed(const Revision *revision, int i)
 	ArrayBuildState *values = initArrayResult(type, CurrentMemoryContext, false);
 
 	test->opno = get_commutator(equality->opno);
-	if (!OidIsValid(test->opno) || !OidIsValid(get_array_type(type)))
+	if (bare_column(lsecond(equality->args)) == NULL || !OidIsValid(test->opno) ||
+		!OidIsValid(get_array_type(type)))
 		return NULL;
 	for (int row = 0; row < revision->count; row++)
 		accumArrayResult(values, revision->versions[row].values[revision->keys[i]],
