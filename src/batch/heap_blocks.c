@@ -3,12 +3,13 @@
  *	  Pinning the blocks of a sequential scan, one after another.
  *
  * The scan's descriptor still chooses the first block and the buffer strategy, and
- * divides the blocks among workers.  What we add pays where blocks that follow each
- * other are in buffers that follow each other, as they are after a table was loaded or
- * first read into free buffers, and costs next to nothing elsewhere:
+ * divides the blocks among workers.  What we add pays during a "streak", in which each
+ * block's buffer comes soon after that of the block before.  That is usual, since buffers
+ * are handed out in order: upwards, or downwards if a DROP has freed them, and by turns
+ * with an index or another worker.  Elsewhere it costs next to nothing.
  *
  * - Looking a block up misses the processor's cache several times, which is a third of a
- *   simple query.  While such a streak lasts, we try the next buffer first.
+ *   simple query.  While a streak lasts, we try the next few buffers first.
  *
  * - A new worker has none of the buffers in its page tables.  It maps a streak's with
  *   one call instead of many faults, and unmaps them as it goes.  Otherwise it would do
@@ -35,6 +36,9 @@
 #define CHUNK_BLOCKS 128
 #define MIN_CHUNKS 128
 
+/* A streak passes over fewer buffers than this. */
+#define STREAK_REACH 8
+
 /* A streak must be this long for a worker to count on it. */
 #define MAPPED_STREAK 16
 
@@ -54,11 +58,11 @@ struct Blocks
 	BlockNumber waiting; /* one that is chosen but not pinned, if valid */
 	bool exhausted;
 
-	int64 offset; /* the last buffer's number less its block's */
-	int64 streak; /* of earlier ones with the same */
 	Buffer last;
-	uint32
-		unbroken; /* how many buffers have come without a gap, so none to another process */
+	BlockNumber last_block;
+	int direction;	 /* of the buffers' numbers: 1 or -1 */
+	int64 streak;	 /* its length so far */
+	uint32 unbroken; /* how many have come with none going to another process */
 	Mapping mapped[2];
 	struct ReadStream *stream;
 };
@@ -107,6 +111,13 @@ choose_block(Blocks *blocks)
 	return block;
 }
 
+/* Where a block is if the streak goes on and passes over no buffer. */
+static inline int64
+expected_buffer(const Blocks *blocks, BlockNumber block)
+{
+	return blocks->last + blocks->direction * ((int64) block - blocks->last_block);
+}
+
 /*
  * The buffer that would continue the streak, if a look without any lock suggests that
  * it has the block.  ReadRecentBuffer() does not count as a use, so a buffer that is
@@ -115,18 +126,25 @@ choose_block(Blocks *blocks)
 static Buffer
 guess_buffer(const Blocks *blocks, BlockNumber block)
 {
-	int64 guess = blocks->offset + block;
-	BufferDesc *header;
+	int64 guess = expected_buffer(blocks, block);
 
-	if (blocks->streak == 0 || block == InvalidBlockNumber || guess < 1 ||
-		guess > NBuffers || RelationUsesLocalBuffers(blocks->heap->rs_base.rs_rd))
+	if (blocks->streak == 0 || block == InvalidBlockNumber ||
+		RelationUsesLocalBuffers(blocks->heap->rs_base.rs_rd))
 		return InvalidBuffer;
-	header = GetBufferDescriptor(guess - 1);
-	__builtin_prefetch((char *) header + 4 * sizeof(BufferDescPadded), 1);
-	return header->tag.blockNum == block &&
-				   BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(&header->state)) > 0
-			   ? guess
-			   : InvalidBuffer;
+	for (int i = 0; i < STREAK_REACH && guess >= 1 && guess <= NBuffers; i++)
+	{
+		BufferDesc *header = GetBufferDescriptor(guess - 1);
+
+		__builtin_prefetch((BufferDescPadded *) header +
+							   STREAK_REACH * (ptrdiff_t) blocks->direction,
+						   1);
+		if (header->tag.blockNum == block)
+			return BUF_STATE_GET_USAGECOUNT(pg_atomic_read_u32(&header->state)) > 0
+					   ? guess
+					   : InvalidBuffer;
+		guess += blocks->direction;
+	}
+	return InvalidBuffer;
 }
 
 static Buffer
@@ -232,15 +250,17 @@ map_ahead(Blocks *blocks, Buffer buffer)
 {
 	ParallelBlockTableScanWorker own = blocks->heap->rs_parallelworkerdata;
 	Mapping *mapped = blocks->mapped;
+	int count;
 
 	if (own == NULL || (buffer >= mapped[0].first && buffer < mapped[0].end) ||
 		blocks->stream != NULL)
 		return;
 	advise(mapped[1], MADV_DONTNEED);
 	mapped[1] = mapped[0];
-	mapped[0] = (Mapping){
-		buffer, buffer + Min(Max(own->phsw_chunk_remaining + 1, blocks->unbroken),
-							 CHUNK_BLOCKS)};
+	count = Min(Max(own->phsw_chunk_remaining + 1, blocks->unbroken), CHUNK_BLOCKS);
+	mapped[0] = blocks->direction > 0
+					? (Mapping){buffer, buffer + count}
+					: (Mapping){Max(buffer + 1 - count, 1), buffer + 1};
 	advise(mapped[0], MADV_POPULATE_READ);
 }
 
@@ -254,6 +274,7 @@ blocks_begin(HeapScanDesc heap)
 	Blocks *blocks = palloc0(sizeof(Blocks));
 
 	blocks->heap = heap;
+	blocks->direction = 1;
 	blocks->waiting = InvalidBlockNumber;
 	return blocks;
 }
@@ -263,15 +284,23 @@ Buffer
 blocks_next(Blocks *blocks)
 {
 	Buffer buffer = pin_block(blocks);
-	int64 offset;
+	BlockNumber block;
+	int64 passed;
 
 	if (!BufferIsValid(buffer))
 		return InvalidBuffer;
-	offset = (int64) buffer - BufferGetBlockNumber(buffer);
-	blocks->streak = offset == blocks->offset ? blocks->streak + 1 : 0;
-	blocks->offset = offset;
-	blocks->unbroken = buffer == blocks->last + 1 ? blocks->unbroken + 1 : 0;
+	block = BufferGetBlockNumber(buffer);
+	passed = (buffer - expected_buffer(blocks, block)) * blocks->direction;
+	if (passed >= 0 && passed < STREAK_REACH)
+		blocks->streak++;
+	else
+	{
+		blocks->streak = 0;
+		blocks->direction = buffer < blocks->last ? -1 : 1;
+	}
+	blocks->unbroken = block == blocks->last_block + 1 ? blocks->unbroken + 1 : 0;
 	blocks->last = buffer;
+	blocks->last_block = block;
 	if (blocks->streak >= MAPPED_STREAK && IsParallelWorker())
 		map_ahead(blocks, buffer);
 	return buffer;
