@@ -237,7 +237,7 @@ follow_fast_clock(Finding *state, const Session *key)
  * all its earlier sessions are final by now.  Otherwise the time is a slip, such as a mistyped
  * year, and we list the row.  Then this returns false, as only a rebuild can take it out.
  *
- * This ends "future".
+ * "future" stands on its first trace.
  */
 bool
 find_losses_in_future(Stream *stream, Sorter *future, TimestampTz now, Sorter *losses)
@@ -249,7 +249,6 @@ find_losses_in_future(Stream *stream, Sorter *future, TimestampTz now, Sorter *l
 	LateRows late = late_begin(stream);
 	bool followed;
 
-	sorter_next(future);
 	while (future->found)
 	{
 		Session *key = session_copy(stream->definition, &future->session);
@@ -262,6 +261,5 @@ find_losses_in_future(Stream *stream, Sorter *future, TimestampTz now, Sorter *l
 	followed = rows_count(late.rows) == 0;
 	store_close(state.store);
 	late_end(&late, now);
-	sorter_end(future);
 	return followed;
 }

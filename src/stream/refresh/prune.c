@@ -256,7 +256,7 @@ prune(Stream *stream, const Partitions *partitions, const Backlog *backlog, Mark
 	Pruning state = {
 		.stream = stream, .partitions = partitions, .watermark = marks.watermark};
 	Sorter *future;
-	bool followed;
+	bool followed = true;
 
 	if (!deletes && partitions->pruned.count == 0)
 		return true;
@@ -273,9 +273,13 @@ prune(Stream *stream, const Partitions *partitions, const Backlog *backlog, Mark
 										  ALLOCSET_DEFAULT_SIZES);
 	finalize_losses(&state);
 
-	state.keys = sorter_begin(stream->definition, NULL);
-	followed = find_losses_in_future(stream, future, now, state.keys);
-	finalize_losses(&state);
+	if (sorter_next(future))
+	{
+		state.keys = sorter_begin(stream->definition, NULL);
+		followed = find_losses_in_future(stream, future, now, state.keys);
+		finalize_losses(&state);
+	}
+	sorter_end(future);
 	return followed;
 }
 
