@@ -169,6 +169,15 @@ SET jit_above_cost = 1;
 SELECT plan_has(query, 'SessionHashAggregate') AS hashed, plan_has(query, 'JIT', 'COSTS') AS compiled
 FROM format('SELECT k + 1, sum(v) FROM beats GROUP BY k, session(n, 40)') query;
 
+-- Nor is a plan that expects to read few rows, unless another of its scans is costly.
+CREATE TABLE lately AS SELECT i / 3 AS k, i::bigint AS n FROM generate_series(1, 20000) i;
+CREATE INDEX ON lately (n);
+ANALYZE lately;
+SET jit_above_cost = 200;
+SELECT plan_has(query, 'SessionRecent') AS recent, plan_has(query, 'JIT', 'COSTS') = (costly AND pg_jit_available()) AS as_expected
+FROM (VALUES ('', false), (', (SELECT sum(k) FROM lately) other', true)) v (other, costly), concat(
+    'SELECT * FROM (SELECT n, session_range(n, 5) OVER (PARTITION BY k ORDER BY n) FROM lately) w', other, ' WHERE n < 9') query;
+
 -- Deciding that leaves nothing behind in a SQL function, which starts its plan for every call.
 SET jit_above_cost = 0;
 SET jit_expressions = off;
