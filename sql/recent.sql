@@ -380,6 +380,14 @@ FROM unnest(ARRAY[
     'SELECT * FROM bursts WHERE upper(s) > (SELECT 900) AND count > 1',
     'SELECT * FROM (SELECT t, session_range(t, 5) OVER (PARTITION BY k ORDER BY t) FROM sparse) x WHERE t > (SELECT 900)'
 ]) query, try(query, 'auto') t;
+
+-- An outer aggregate cannot run in those workers. So the plan cache keeps to custom plans for
+-- it, but a generic plan that is asked for still reads only a short period.
+SET LOCAL plan_cache_mode = auto;
+PREPARE total (bigint, bigint) AS SELECT count(*) FROM bursts WHERE s && int8range($1, $2);
+SELECT outcome('EXECUTE total (0, 40000)'), count(*) FROM generate_series(1, 8) GROUP BY 1;
+SET LOCAL plan_cache_mode = force_generic_plan;
+SELECT outcome('EXECUTE total (0, 90)') AS short, outcome('EXECUTE total (0, 40000)') AS wide;
 COMMIT;
 
 -- A stable function may be a branch. If it fails, only a row that takes it fails the query.

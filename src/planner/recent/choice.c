@@ -25,6 +25,9 @@
 /* Starting the session nodes again for a join's next row takes as long as many rows. */
 #define RESTART_COST (2000 * cpu_tuple_cost)
 
+/* Planning so many, at about 0.1 ms each, takes about as long as reading a short period. */
+#define FEW_PARTITIONS 25
+
 /* As in add_path(). */
 #define COST_FUZZ 1.01
 
@@ -161,34 +164,79 @@ create_choice_path(RelOptInfo *rel, Path *few, Path *full)
 	return &choice->path;
 }
 
+/*
+ * Is this a generic plan that would serve a wide period worse than a custom one?  What
+ * boils the sessions down can run in a full read's workers, but not above a SessionChoice.
+ * With many partitions, planning each time would cost short periods more than that.
+ */
+static bool
+needs_custom_plans(const Request *request)
+{
+	if (!IsA(request->full, GatherPath) ||
+		!has_params((Node *) request->plan.bounds, PARAM_EXTERN) ||
+		partitions_by_time(request) > FEW_PARTITIONS)
+		return false;
+	for (PlannerInfo *root = request->root->parent_root; root != NULL;
+		 root = root->parent_root)
+		if (root->parse->hasAggs || root->parse->groupClause != NIL ||
+			root->parse->distinctClause != NIL || root->parse->limitCount != NULL)
+			return true;
+	return false;
+}
+
+/*
+ * The plan cache takes a generic plan if it costs less than the custom ones did, so the
+ * wider their periods, the surer it would take one that is priced for a short period.  We
+ * price it for the widest, and leave no rival, for those who can only have a generic plan.
+ */
+static void
+price_for_widest_period(Path *choice, const Path *full)
+{
+	choice->startup_cost = full->startup_cost;
+	choice->total_cost = full->total_cost + parallel_tuple_cost * full->rows;
+}
+
+static void
+set_only_path(RelOptInfo *rel, Path *path)
+{
+	rel->pathlist = list_make1(path);
+	rel->partial_pathlist = NIL;
+}
+
 /* Call this when the caller of recent_input() has added its paths to "rel". */
 void
 add_choice_path(PlannerInfo *root, RelOptInfo *rel)
 {
 	Request *request = *request_of(root);
 	Path *few;
+	Path *choice;
 
 	if (request == NULL || request->rel != rel)
 		return;
 	few = linitial(rel->pathlist);
 	rel->pathlist = request->full_paths;
 	rel->partial_pathlist = request->full_partial_paths;
+	choice = create_choice_path(rel, few, request->full);
 
 	if (request->outer_rels != NULL)
 	{
 		hash_equalities(request);
-		request->joined = create_choice_path(rel, few, request->full);
+		request->joined = choice;
 	}
 	else if (!request->plan.budget.limited)
+		set_only_path(rel, choice);
+	else if (compare_path_costs(few, request->full, TOTAL_COST) >= 0)
+		return;
+	else if (needs_custom_plans(request))
 	{
-		rel->pathlist = list_make1(create_choice_path(rel, few, request->full));
-		rel->partial_pathlist = NIL;
+		price_for_widest_period(choice, request->full);
+		set_only_path(rel, choice);
 	}
-	else if (compare_path_costs(few, request->full, TOTAL_COST) < 0)
+	else
 	{
 		/* add_path() would free the full path when the new one beats it. */
 		rel->pathlist = list_delete_ptr(rel->pathlist, request->full);
-		add_path(rel, create_choice_path(rel, few, request->full));
+		add_path(rel, choice);
 	}
 }
 

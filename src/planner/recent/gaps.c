@@ -103,12 +103,18 @@ is_gap_type(Oid type)
 }
 
 static bool
-has_exec_params(Node *node, void *unused)
+find_param(Node *node, ParamKind *kind)
 {
 	if (node == NULL)
 		return false;
-	return (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXEC) ||
-		   expression_tree_walker(node, has_exec_params, NULL);
+	return (IsA(node, Param) && ((Param *) node)->paramkind == *kind) ||
+		   expression_tree_walker(node, find_param, kind);
+}
+
+bool
+has_params(Node *node, ParamKind kind)
+{
+	return find_param(node, &kind);
 }
 
 /*
@@ -123,7 +129,7 @@ accept_value(Request *request, Expr *value, bool always_taken)
 		return false;
 	if (always_taken || is_harmless(request, value))
 		return true;
-	if (has_exec_params((Node *) value, NULL))
+	if (has_params((Node *) value, PARAM_EXEC))
 		return false;
 	request->plan.doubtful_gaps =
 		lappend(request->plan.doubtful_gaps, copyObject(value));

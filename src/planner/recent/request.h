@@ -63,6 +63,7 @@ extern void hash_equalities(Request *request);
 
 /* gaps.c */
 extern bool is_fixed_for_scan(Node *node);
+extern bool has_params(Node *node, ParamKind kind);
 extern bool bound_gap(Request *request, Expr *gap);
 
 /* time_column.c */
