@@ -25,13 +25,13 @@
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define lock_for_session(tag, mode, wait, local) \
-	LockAcquireExtended(tag, mode, true, !(wait), true, local, false)
+#define lock_for_session(tag, mode, local) \
+	LockAcquireExtended(tag, mode, true, false, true, local, false)
 #define forget_group_rte(query) ((query)->hasGroupRTE = false)
 #define run_to_completion(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else
-#define lock_for_session(tag, mode, wait, local) \
-	LockAcquireExtended(tag, mode, true, !(wait), true, local)
+#define lock_for_session(tag, mode, local) \
+	LockAcquireExtended(tag, mode, true, false, true, local)
 #define forget_group_rte(query) ((void) 0)
 #define run_to_completion(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #endif

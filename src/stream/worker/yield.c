@@ -77,7 +77,7 @@ take(Hold *hold)
 {
 	LOCALLOCK *local;
 
-	(void) lock_for_session(&hold->tag, hold->mode, true, &local);
+	(void) lock_for_session(&hold->tag, hold->mode, &local);
 	hold->conflicts = GetLocksMethodTable(local->lock)->conflictTab[hold->mode];
 	hold->lock = local->lock;
 }
