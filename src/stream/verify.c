@@ -37,7 +37,7 @@ typedef struct Verifying
 	KeyMap *spanning; /* keys with a session of the view that spans their frontier */
 	Sorter *sessions;
 	Store *store;
-	bool has_floats;
+	bool any_rounded;
 } Verifying;
 
 /* Give an expected row the stored session's floats, where only rounding sets them apart. */
@@ -52,7 +52,7 @@ overlook_rounding(const Verifying *state, const Session *session, Datum *values)
 		return;
 	for (int i = 0; i < columns->natts; i++)
 		if (!session->isnull[i] && !stored->session->isnull[i] &&
-			differ_by_rounding(TupleDescAttr(columns, i)->atttypid, session->values[i],
+			differ_by_rounding(state->shown, i, session->values[i],
 							   stored->session->values[i]))
 			values[i] = stored->session->values[i];
 	stored_free(stored);
@@ -72,7 +72,7 @@ put_side(Verifying *state, const Session *session, int side)
 			session->isnull[i] || (side == SIDE_UNCHECKED &&
 								   !definition_has_key(state->stream->definition, i));
 	}
-	if (side == SIDE_EXPECTED && state->has_floats)
+	if (side == SIDE_EXPECTED && state->any_rounded)
 		overlook_rounding(state, session, values);
 	values[count] = Int32GetDatum(side);
 	isnull[count] = false;
@@ -233,11 +233,10 @@ comparison(const Stream *stream)
 }
 
 static bool
-has_floats(TupleDesc columns)
+any_is_rounded(const Definition *definition)
 {
-	for (int i = 0; i < columns->natts; i++)
-		if (TupleDescAttr(columns, i)->atttypid == FLOAT4OID ||
-			TupleDescAttr(columns, i)->atttypid == FLOAT8OID)
+	for (int i = 0; i < definition->row->natts; i++)
+		if (column_is_rounded(definition, i))
 			return true;
 	return false;
 }
@@ -266,7 +265,7 @@ session_stream_verify(PG_FUNCTION_ARGS)
 	state.unchecked = keymap_create(stream->definition, sizeof(KeyEntry));
 	state.spanning = keymap_create(stream->definition, sizeof(KeyEntry));
 	find_unchecked(&state);
-	state.has_floats = has_floats(state.shown->row);
+	state.any_rounded = any_is_rounded(state.shown);
 	state.store = store_open(stream);
 	find_expected(&state);
 	store_close(state.store);

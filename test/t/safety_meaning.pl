@@ -183,4 +183,19 @@ for my $type ('real', 'double precision')
 	};
 }
 
+for my $output ('max(note::real)', 'session_last(note::real, ts)')
+{
+	scenario "a rebuild reports the least change of $output" => sub {
+		my ($db) = @_;
+
+		plain_source($db, outputs => "count(*), $output");
+		create($db);
+		$db->run(q{INSERT INTO t VALUES (1, at(0), 1, '52.52001')});
+		refresh($db, 100);
+		consume($db);
+		$db->run(q{UPDATE t SET note = '52.52002'; SELECT session_stream_rebuild('s')});
+		is(consume($db), 'revised 1 0-30 1', 'as it is no sum');
+	};
+}
+
 done_testing();

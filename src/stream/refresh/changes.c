@@ -138,7 +138,7 @@ sessions_differ(const Definition *definition, const Session *a, const Session *b
 			datum_image_eq(a->values[i], b->values[i], type->attbyval, type->attlen))
 			continue;
 		if (!overlook_rounding ||
-			!differ_by_rounding(type->atttypid, a->values[i], b->values[i]))
+			!differ_by_rounding(definition, i, a->values[i], b->values[i]))
 			return true;
 	}
 	return false;

@@ -8,9 +8,13 @@
 #include <math.h>
 
 #include "access/detoast.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/rangetypes.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
@@ -148,22 +152,50 @@ check_key_size(const Definition *definition, const Session *key)
 					   MAX_KEY_BYTES));
 }
 
+static bool
+is_float(Oid type)
+{
+	return type == FLOAT4OID || type == FLOAT8OID;
+}
+
+/* The server's plain aggregates that give a float all add, but for min and max. */
+static bool
+adds_floats(Node *node, void *unused)
+{
+	const Aggref *call = (const Aggref *) node;
+
+	if (node == NULL || !IsA(node, Aggref))
+		return expression_tree_walker(node, adds_floats, NULL);
+	return is_float(call->aggtype) && call->aggkind == AGGKIND_NORMAL &&
+		   call->aggfnoid < FirstGenbkiObjectId && call->aggfnoid != F_MIN_FLOAT4 &&
+		   call->aggfnoid != F_MIN_FLOAT8 && call->aggfnoid != F_MAX_FLOAT4 &&
+		   call->aggfnoid != F_MAX_FLOAT8;
+}
+
+/* Can the last digits of a column depend on the order in which rows are added? */
+bool
+column_is_rounded(const Definition *definition, int column)
+{
+	return is_float(TupleDescAttr(definition->row, column)->atttypid) &&
+		   adds_floats((Node *) definition->columns[column], NULL);
+}
+
 /*
- * Are these floats that might be one sum, added in two orders?
+ * Might these two values of a column be one sum, added in two orders?
  *
  * A sum of n floats is typically off by sqrt(n) units in its last place, so this allows for
  * sessions of a thousand reals, and a million doubles.  Whole numbers add up exactly for as
  * long as the type can hold them all.
  */
 bool
-differ_by_rounding(Oid type, Datum a, Datum b)
+differ_by_rounding(const Definition *definition, int column, Datum a, Datum b)
 {
-	bool real = type == FLOAT4OID;
+	bool real = TupleDescAttr(definition->row, column)->atttypid == FLOAT4OID;
 	double first;
 	double second;
 	double unit;
 
-	if (!real && type != FLOAT8OID)
+	if (!column_is_rounded(definition, column))
 		return false;
 	first = real ? DatumGetFloat4(a) : DatumGetFloat8(a);
 	second = real ? DatumGetFloat4(b) : DatumGetFloat8(b);

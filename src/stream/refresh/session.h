@@ -47,7 +47,9 @@ extern void session_set_key(const Definition *definition, Session *session,
 extern void session_get_key(const Definition *definition, const Session *session,
 							Datum *values, bool *isnull);
 extern void check_key_size(const Definition *definition, const Session *key);
-extern bool differ_by_rounding(Oid type, Datum a, Datum b);
+extern bool column_is_rounded(const Definition *definition, int column);
+extern bool differ_by_rounding(const Definition *definition, int column, Datum a,
+							   Datum b);
 extern TupleDesc describe_keys(const Definition *definition);
 
 extern Oid key_operator(const Definition *definition, int key);
