@@ -105,6 +105,11 @@ FROM generate_series(1, 50) visit, generate_series(1, 20) click,
 SELECT (session_suggest_gap('a', date '2020-01-06' + 28 * month + day)).*
 FROM generate_series(0, 39) month, generate_series(0, 4) day;
 
+-- A minute between events, and only a few between batches.  Two might be a missed heartbeat.
+SELECT apart, (session_suggest_gap('a', at_minute(batch * (9 + apart) + i))).*
+FROM unnest('{2,5,8}'::int[]) apart, generate_series(1, 100) batch, generate_series(1, 10) i
+GROUP BY apart ORDER BY apart;
+
 -- Batches 2 to 6 hours apart, and so fast that rounding to minutes leaves mostly ties.
 SELECT *
 FROM (SELECT (session_suggest_gap('a', date_trunc('minute', at_minute(minutes), 'UTC'))).*

@@ -41,6 +41,9 @@
 #define MIN_DEPTH 0.1
 #define BOTTOM_DEPTH 0.1 /* the bottom is what lies within this of the deepest cell */
 
+/* In cells: nearly a factor of 3, and so more than one missed heartbeat leaves empty. */
+#define MIN_EMPTY 12
+
 /* Keys must cross the valley this often at least, compared with shuffled pauses. */
 #define MIN_CROSSING 0.1
 
@@ -134,12 +137,31 @@ measure_sag(Sag *sag, const double *root, int first, int last)
 	}
 }
 
-/* A tail that only falls more slowly than before sags too, but has no peak beyond. */
+/* How many cells without any pause lie together at a sag's deepest point? */
+static int
+empty_width(const Spectrum *spectrum, const Sag *sag)
+{
+	int first = sag->deepest;
+	int end = sag->deepest;
+
+	while (first > sag->first && spectrum->cells[first - 1] == 0)
+		first--;
+	while (end < sag->last && spectrum->cells[end] == 0)
+		end++;
+	return end - first;
+}
+
+/*
+ * A tail that only falls more slowly than before sags too, but has no peak beyond.  The
+ * blur can hide the rise to a small peak near a large one, but a tail is never empty.
+ */
 static bool
-is_valley(const Sag *sag, const double *root)
+is_valley(const Spectrum *spectrum, const Sag *sag, const double *root)
 {
 	if (sag->depth[sag->deepest] < MIN_DEPTH)
 		return false;
+	if (empty_width(spectrum, sag) >= MIN_EMPTY)
+		return true;
 	for (int cell = sag->deepest; cell <= sag->last; cell++)
 		if (root[cell] > root[sag->deepest] + 2 * NOISE)
 			return true;
@@ -237,6 +259,7 @@ find_valley(const Spectrum *spectrum, Valley *best)
 	double root[CELLS];
 	int rims[CELLS];
 	int rim_count;
+	Sag sag = {0};
 	double best_merit = 0;
 	ValleySearch failure =
 		spectrum->pauses < FEW_PAUSES ? VALLEY_TOO_FEW_PAUSES : VALLEY_NONE;
@@ -245,11 +268,10 @@ find_valley(const Spectrum *spectrum, Valley *best)
 	rim_count = stretch_string(root, rims);
 	for (int i = 1; i < rim_count; i++)
 	{
-		Sag sag;
 		double merit;
 
 		measure_sag(&sag, root, rims[i - 1], rims[i]);
-		if (!is_valley(&sag, root) || !joins_enough(spectrum, sag.deepest))
+		if (!is_valley(spectrum, &sag, root) || !joins_enough(spectrum, sag.deepest))
 			continue;
 		merit = merit_of_valley(spectrum, &sag);
 		if (!is_crossed(spectrum, sag.deepest))
