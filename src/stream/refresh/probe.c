@@ -27,7 +27,7 @@
 typedef struct Answer
 {
 	const Datum *probes;
-	Datum *values; /* followed by the null flags; NULL if there is no such row */
+	const TalliedRow *row; /* NULL if there is none */
 	uint32 hash;
 	char status;
 } Answer;
@@ -140,19 +140,6 @@ read_row(Prober *prober, const Datum *probes, Datum *values, bool *isnull)
 	return true;
 }
 
-static Datum *
-copy_row(TupleDesc columns, const Datum *values, const bool *isnull)
-{
-	Datum *copy = palloc0(columns->natts * (sizeof(Datum) + sizeof(bool)));
-
-	memcpy(copy + columns->natts, isnull, columns->natts);
-	for (int i = 0; i < columns->natts; i++)
-		if (!isnull[i])
-			copy[i] = datumCopy(values[i], TupleDescAttr(columns, i)->attbyval,
-								TupleDescAttr(columns, i)->attlen);
-	return copy;
-}
-
 /* The entry is made last, so that an error leaves none behind. */
 static const Answer *
 add_answer(Prober *prober, const Datum *probes, Datum *values, bool *isnull)
@@ -173,9 +160,9 @@ add_answer(Prober *prober, const Datum *probes, Datum *values, bool *isnull)
 	key = palloc(prober->nkeys * sizeof(Datum));
 	for (int i = 0; i < prober->nkeys; i++)
 		key[i] = datumCopy(probes[i], prober->by_value[i], prober->lengths[i]);
-	values = row ? copy_row(prober->columns, row->values, row->isnull) : NULL;
+	row = row ? tallied_row_copy(prober->columns, row->values, row->isnull) : NULL;
 	answer = answers_insert(prober->answers, key, &found);
-	answer->values = values;
+	answer->row = row;
 	MemoryContextSwitchTo(caller);
 	return answer;
 }
@@ -192,15 +179,15 @@ prober_find(Prober *prober, const Datum *probes, Datum *values, bool *isnull)
 
 	if (probes != NULL && answer == NULL)
 		answer = add_answer(prober, probes, values, isnull);
-	if (answer == NULL || answer->values == NULL)
+	if (answer == NULL || answer->row == NULL)
 	{
 		memset(isnull, true, width);
 		return;
 	}
 	for (int i = 0; i < width; i++)
 	{
-		values[i] = answer->values[i];
-		isnull[i] = ((const bool *) (answer->values + width))[i];
+		values[i] = answer->row->values[i];
+		isnull[i] = answer->row->isnull[i];
 	}
 }
 

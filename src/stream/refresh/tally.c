@@ -1,6 +1,6 @@
 /*
  * tally.c
- *	  Counting how often each row has come and gone.
+ *	  A number for each distinct row, such as how often it has come and gone.
  *
  * Rows are compared as bytes.  That needs nothing of their types, and keeps apart values
  * such as 1.0 and 1.00, which are equal but which a view can tell apart.
@@ -90,8 +90,8 @@ tally_find(const Tally *tally, const Datum *values, const bool *isnull)
 }
 
 /* The values follow the TalliedRow, and the null flags follow them. */
-static TalliedRow *
-copy_row(TupleDesc columns, const Datum *values, const bool *isnull)
+TalliedRow *
+tallied_row_copy(TupleDesc columns, const Datum *values, const bool *isnull)
 {
 	int width = columns->natts;
 	TalliedRow *row =
@@ -118,7 +118,7 @@ tally_enter(Tally *tally, const Datum *values, const bool *isnull)
 	if (row != NULL || MemoryContextMemAllocated(tally->context, false) > MAX_BYTES)
 		return row;
 	caller = MemoryContextSwitchTo(tally->context);
-	row = copy_row(tally->columns, values, isnull);
+	row = tallied_row_copy(tally->columns, values, isnull);
 	tally->rows = lappend(tally->rows, row);
 	(void) tallied_insert(tally->table, row, &found);
 	MemoryContextSwitchTo(caller);

@@ -1,6 +1,6 @@
 /*
  * tally.h
- *	  Counting how often each row has come and gone.
+ *	  A number for each distinct row, such as how often it has come and gone.
  */
 #ifndef SESSIONWIN_STREAM_TALLY_H
 #define SESSIONWIN_STREAM_TALLY_H
@@ -12,7 +12,7 @@ typedef struct TalliedRow
 {
 	const Datum *values;
 	const bool *isnull;
-	int64 balance; /* the times that it came, less those that it went */
+	int64 balance; /* the caller's, and 0 at first */
 } TalliedRow;
 
 typedef struct Tally
@@ -28,5 +28,7 @@ extern TalliedRow *tally_find(const Tally *tally, const Datum *values,
 							  const bool *isnull);
 extern TalliedRow *tally_enter(Tally *tally, const Datum *values, const bool *isnull);
 extern void tally_end(Tally *tally);
+extern TalliedRow *tallied_row_copy(TupleDesc columns, const Datum *values,
+									const bool *isnull);
 
 #endif /* SESSIONWIN_STREAM_TALLY_H */
